@@ -16,9 +16,9 @@ with app.setup:
     from sweep.report.queries import best_fusions, member_choices, simplex_rows
     from sweep.report.simplex import simplex_figure
     from sweep.report.style import render, styled
-    from sweep.results.configs import Config
-    from sweep.results.database import literal
-    from sweep.results.stored import Stored
+    from sweep.storage.configs import Config
+    from sweep.storage.database import literal
+    from sweep.storage.stored import Stored
 
 
 @app.cell

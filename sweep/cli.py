@@ -107,7 +107,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented experiment file that fits the data."""
-    from sweep.data.starter import starter_text
+    from sweep.experiment.starter import starter_text
 
     file = output or Path(f"{data.resolve().name if data.is_dir() else data.stem}.toml")
     if file.exists():

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import sweep
-from sweep.results.record import FORMAT
+from sweep.storage.record import FORMAT
 from tests import plain
 
 FORMATS = Path(__file__).with_name("formats")

@@ -23,9 +23,9 @@ from sweep.engine.startup import local_ray
 from sweep.experiment.loading import load_experiment
 from sweep.pipeline.stages import fusion_rows
 from sweep.pipeline.study import Study
-from sweep.results.folder import Folder
-from sweep.results.inventory import block_file
-from sweep.results.stored import Stored
+from sweep.storage.folder import Folder
+from sweep.storage.inventory import block_file
+from sweep.storage.stored import Stored
 
 CORES = 1000
 REPEATS = 7

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 from PIL import Image
 
-from sweep.data.synthetic import Synthetic, generate
+from sweep.datasets.readers.synthetic import Synthetic, generate
 
 CORES = 2
 

@@ -9,13 +9,13 @@ from threadpoolctl import threadpool_limits
 import sweep
 from experiments.benchmarks.harness import CORES, Line, seconds_of, timed
 from experiments.benchmarks.peers import sorted_loop
-from sweep.data.score_formats import write_scores
 from sweep.methods.pca_fs import select_forward
 from sweep.metrics.names import Measures
 from sweep.metrics.search import search
 from sweep.metrics.simplex import simplex
 from sweep.metrics.trials import Trials
-from sweep.results.scores import NamedTrials
+from sweep.protocol.named_trials import NamedTrials
+from sweep.scores.score_formats import write_scores
 from tests import plain
 
 

@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 from experiments.benchmarks.harness import write_faces
-from sweep.data.dataset import load_dataset
-from sweep.data.settings import Data, Preprocess
+from sweep.datasets.dataset import load_dataset
+from sweep.datasets.settings import Data, Preprocess
 
 COUNTS = (2_000, 20_000)
 SIZE = (140, 130)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from sweep.console import notice
 from sweep.errors import SweepError
 from sweep.report.saved import SavedReport
-from sweep.results.answer import Answer
-from sweep.results.configs import System
-from sweep.results.database import Database
-from sweep.results.folder import Folder
-from sweep.results.record import RECORD
-from sweep.results.stored import Stored
-from sweep.results.tracking.store import Store
+from sweep.storage.configs import System
+from sweep.storage.database import Database
+from sweep.storage.folder import Folder
+from sweep.storage.record import RECORD
+from sweep.storage.stored import Stored
+from sweep.storage.summary import Summary
+from sweep.tracking.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,8 +71,8 @@ def ui(root: Location = "results", port: int | None = None) -> None:
 
 
 def _show(sweeps: Sequence["Results"], port: int | None) -> None:
-    from sweep.results.tracking.sync import Tracker
-    from sweep.results.tracking.ui import show
+    from sweep.tracking.sync import Tracker
+    from sweep.tracking.ui import show
 
     experiments: dict[Store, dict[str, str]] = {}
     for results in sweeps:
@@ -131,7 +131,7 @@ class Results:
         """DuckDB's SQL over `single`, `fusion`, `images`, `roles` and `selection`."""
         return Database([(self._stored.folder, self._stored.record)]).frame(sql, parameters)
 
-    def answer(self, by: str | None = None, across: bool = False) -> Answer:
+    def answer(self, by: str | None = None, across: bool = False) -> Summary:
         """The winners with their intervals and curves.
 
         Args:
@@ -167,7 +167,7 @@ class Results:
         """Write `scores`, of all parts or one, for other tools. pyeer's format has two files."""
         import pyarrow.compute as pc
 
-        from sweep.data.score_formats import write_scores
+        from sweep.scores.score_formats import write_scores
 
         if format not in (formats := get_args(ScoreFormat)):
             raise SweepError(f"There is no format '{format}'. Choose from: {', '.join(formats)}.")
@@ -198,7 +198,7 @@ class Results:
         from sweep.report.page import PAGE, Page
         from sweep.report.queries import Singles
         from sweep.report.saved import REPORT
-        from sweep.results.lock import sole_writer
+        from sweep.storage.lock import sole_writer
 
         with sole_writer(self._stored.folder):
             stored = self._stored
@@ -225,9 +225,9 @@ class Results:
                 are sent too.
             uri: the tracking store, if not the experiment's.
         """
-        from sweep.results.lock import sole_writer
-        from sweep.results.tracking.runs import keys_where
-        from sweep.results.tracking.sync import Tracker
+        from sweep.storage.lock import sole_writer
+        from sweep.tracking.runs import keys_where
+        from sweep.tracking.sync import Tracker
 
         self._stored.require_finished()
         store = self._store_or_local(uri)
@@ -241,7 +241,7 @@ class Results:
 
     def _track(self) -> None:
         """Log after a run. The results are safe by now, so trouble is only told."""
-        from sweep.results.tracking.sync import Tracker
+        from sweep.tracking.sync import Tracker
 
         try:
             SavedReport(self._stored).ensure()
@@ -257,7 +257,7 @@ class Results:
             notice(f"{error}\n{later} or the next run completes the tracking.")
 
     def _attach_report(self) -> None:
-        from sweep.results.tracking.sync import Tracker
+        from sweep.tracking.sync import Tracker
 
         later = f"`sweep log {shlex.quote(self.folder)}` puts the report in MLflow."
         tracker = Tracker(self._stored, self._store_or_local(None))

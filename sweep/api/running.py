@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sweep.api.results import Location, Results
 from sweep.errors import SweepError, suggest
-from sweep.results.folder import Folder
+from sweep.storage.folder import Folder
 
 if TYPE_CHECKING:
     from sweep.pipeline.plan import Plan
@@ -63,7 +63,7 @@ def run_study(study: "Study", results: Location, address: str | None, cpus: int 
     from sweep.engine.jobs import require_lasting
     from sweep.engine.run import Run
     from sweep.pipeline.grid import Grid
-    from sweep.results.lock import sole_writer
+    from sweep.storage.lock import sole_writer
 
     settings, folder = study.experiment, Folder.at(results) / study.experiment.name
     require_lasting(folder)

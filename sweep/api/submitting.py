@@ -11,11 +11,11 @@ from sweep.api.results import Location, Results
 from sweep.api.running import Source, run_study
 from sweep.console import notice
 from sweep.errors import SweepError
-from sweep.results.folder import Folder
+from sweep.storage.folder import Folder
 
 if TYPE_CHECKING:
     from sweep.engine.jobs import Job
-    from sweep.pipeline.transformers import UsersTransformer
+    from sweep.own_code.transformers import UsersTransformer
 
 ORDER = "order.pickle"
 CODE = "code"
@@ -54,8 +54,8 @@ def submit(
     """
     from sweep.engine.jobs import Head
     from sweep.experiment.loading import load_experiment
+    from sweep.own_code.transformers import load_transformer
     from sweep.pipeline.study import Study
-    from sweep.pipeline.transformers import load_transformer
 
     settings, root = load_experiment(experiment, overrides), str(results)
     folder = str(
@@ -85,8 +85,8 @@ def carry_out() -> Results:
     """Run the order in the working directory, as a job's driver."""
     from sweep.engine.jobs import FINISHED
     from sweep.experiment.loading import load_experiment
+    from sweep.own_code.transformers import load_transformer
     from sweep.pipeline.study import Study
-    from sweep.pipeline.transformers import load_transformer
 
     order: Order = pickle.loads(Path(ORDER).read_bytes())
     os.environ.update(order.environment | dict(os.environ))

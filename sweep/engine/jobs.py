@@ -21,7 +21,7 @@ from sweep.credentials import scrub, without_credentials
 from sweep.engine.joining import PACKAGE, TOKEN_REMEDY, reach
 from sweep.engine.startup import import_ray
 from sweep.errors import SweepError
-from sweep.results.folder import Folder
+from sweep.storage.folder import Folder
 
 # The dashboard shows this line and the job's settings, so all that users give goes in the upload.
 ENTRYPOINT = "python -m sweep.engine.nodes && python -m sweep job"

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import tomli_w
 
 from sweep.console import progress
-from sweep.data.contact_sheet import contact_sheet
-from sweep.data.protocol import roles_table
+from sweep.datasets.contact_sheet import contact_sheet
 from sweep.digest import digest
 from sweep.engine.cluster import Cluster
 from sweep.engine.tiling import task_bytes, tile_limits
@@ -19,14 +18,15 @@ from sweep.pipeline.fits import Fits
 from sweep.pipeline.grid import Grid
 from sweep.pipeline.plan import wanted_fusions
 from sweep.pipeline.study import Study
-from sweep.results.answer import ANSWER, Answer
-from sweep.results.blocks import Block
-from sweep.results.folder import Folder
-from sweep.results.inventory import SUPERSEDED, Inventory, block_file
-from sweep.results.rows import encode_table
-from sweep.results.scores import SCORES, SavedScores
-from sweep.results.stored import Stored
-from sweep.results.tracking.store import Store
+from sweep.protocol.galleries import roles_table
+from sweep.storage.blocks import Block
+from sweep.storage.folder import Folder
+from sweep.storage.inventory import SUPERSEDED, Inventory, block_file
+from sweep.storage.rows import encode_table
+from sweep.storage.scores import SCORES, SavedScores
+from sweep.storage.stored import Stored
+from sweep.storage.summary import SUMMARY_FILE, Summary
+from sweep.tracking.store import Store
 
 if TYPE_CHECKING:
     from sweep.pipeline.tree import Tree
@@ -57,7 +57,7 @@ class Run:
         record, blocks = self.record, [block.key for block in (self.grid.singles, *fusions)]
         inputs = record.fingerprint, record.pixels, record.roles, record.probe_sets
         finished = digest(inputs, blocks, record.select, self.study.experiment.protocol.seed)
-        is_saved = self.folder.read_json(ANSWER) and (self.folder / SCORES).names()
+        is_saved = self.folder.read_json(SUMMARY_FILE) and (self.folder / SCORES).names()
         if changed or finished != was_finished or not is_saved:
             self._choose_winners()
         self.record.rows = {"single": len(self.grid.singles), "fusion": self.grid.fusion_rows}
@@ -160,7 +160,7 @@ class Run:
                 yield tile, self.cluster.call(fusion_rows, what, memory, *inputs, *scored)
 
     def _choose_winners(self) -> None:
-        from sweep.pipeline.assessment import Contest
+        from sweep.evaluation.assessment import Contest
         from sweep.pipeline.tree import distinct
 
         study, record, stored = self.study, self.record, Stored(self.folder, self.record)
@@ -199,11 +199,11 @@ class Run:
         outcomes = {
             n: c.outcome([figures[r, n] for r in study.repeats]) for n, c in contests.items()
         }
-        answer = Answer(
+        answer = Summary(
             select=record.select,
             across=False,
             parts=record.parts,
             repeats=record.repeats,
             probe_sets=outcomes,
         )
-        self.folder.write(ANSWER, answer.model_dump_json().encode())
+        self.folder.write(SUMMARY_FILE, answer.model_dump_json().encode())

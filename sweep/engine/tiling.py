@@ -3,7 +3,7 @@
 from math import ceil, prod
 
 from sweep.metrics.simplex import WEIGHT_NAMES
-from sweep.results.blocks import Block
+from sweep.storage.blocks import Block
 
 ENOUGH_TASKS = 2000  # at least two for each of 1,000 cores; more would only burden the driver
 SHORTEST_TASK_SECONDS = 0.6

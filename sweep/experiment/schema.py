@@ -18,14 +18,14 @@ from pydantic import (
 
 from sweep.console import notice
 from sweep.credentials import without_credentials
-from sweep.data.protocol import Protocol
-from sweep.data.settings import Data, Preprocess
+from sweep.datasets.settings import Data, Preprocess
 from sweep.errors import suggest
 from sweep.experiment.methods import MethodSettings
 from sweep.methods import DEFAULT_FUSION, DEFAULT_METHODS, METHODS
 from sweep.metrics.names import Measures
 from sweep.metrics.norms import NORMS
 from sweep.metrics.simplex import WEIGHT_NAMES, simplex_size
+from sweep.protocol.galleries import Protocol
 from sweep.section import Section, listed, one_of
 
 MAX_WEIGHTS = 2_000_000

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from sweep.arrays import Floats
 
 
 class Enrolment(NamedTuple):

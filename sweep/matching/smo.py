@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from sweep.matching.base import Floats
+from sweep.arrays import Floats
 
 MAX_STEPS = 10_000_000
 LEAST_CURVATURE = 1e-12

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweep.matching.base import Enrolment, Floats, Matcher
+from sweep.arrays import Floats
+from sweep.matching.base import Enrolment, Matcher
 
 
 class View(NamedTuple):

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from sweep.matching.base import Enrolment, Floats, Matcher, squared_distances
+from sweep.arrays import Floats
+from sweep.matching.base import Enrolment, Matcher, squared_distances
 from sweep.matching.smo import solve
 
 

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sweep.methods.linalg import Floats, Panels
+from sweep.arrays import Floats
+from sweep.methods.linalg import Panels
 
 
 class Subspace(TransformerMixin, BaseEstimator, ABC):

@@ -2,8 +2,9 @@
 
 from numpy.typing import ArrayLike
 
+from sweep.arrays import Floats
 from sweep.methods.base import Subspace
-from sweep.methods.linalg import Floats, canonical, eigen, scatter
+from sweep.methods.linalg import canonical, eigen, scatter
 
 TOLERANCE = 1e-8
 

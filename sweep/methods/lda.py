@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sweep.arrays import Floats
 from sweep.methods.base import VectorSubspace
-from sweep.methods.linalg import Floats, PrincipalAxes, class_means, eigen, rank, scatter
+from sweep.methods.linalg import PrincipalAxes, class_means, eigen, rank, scatter
 
 
 class LDA(VectorSubspace):

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sweep.arrays import Floats
 from sweep.methods.base import ColumnSubspace
-from sweep.methods.linalg import Floats, canonical, class_means, eigen, rank, scatter
+from sweep.methods.linalg import canonical, class_means, eigen, rank, scatter
 
 RIDGE = 1e-6
 

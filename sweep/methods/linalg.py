@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from sweep.arrays import Floats
 
 NEGLIGIBLE = 1e-11  # an eigenvalue this far below the largest is rounding error
 LARGEST_PANEL = 128

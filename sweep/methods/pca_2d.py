@@ -2,8 +2,9 @@
 
 from numpy.typing import ArrayLike
 
+from sweep.arrays import Floats
 from sweep.methods.base import ColumnSubspace
-from sweep.methods.linalg import Floats, canonical, eigen, rank, scatter
+from sweep.methods.linalg import canonical, eigen, rank, scatter
 
 
 class PCA2D(ColumnSubspace):

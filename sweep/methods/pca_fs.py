@@ -6,8 +6,9 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from sweep.arrays import Floats
 from sweep.methods.base import VectorSubspace
-from sweep.methods.linalg import Floats, PrincipalAxes, class_means
+from sweep.methods.linalg import PrincipalAxes, class_means
 
 
 class SelectedPCA(VectorSubspace):

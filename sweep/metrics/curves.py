@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-Floats = NDArray[np.float64]
+from sweep.arrays import Floats
 
 DET_POINTS = 200
 HISTOGRAM_BINS = 60

@@ -12,10 +12,10 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
+from sweep.arrays import Floats
 from sweep.metrics.search import eer_from_counts
 from sweep.metrics.trials import Part, Trials
 
-Floats = NDArray[np.float64]
 Array = NDArray[Any]
 
 RESAMPLES = 1000

@@ -6,15 +6,12 @@ from math import floor, frexp, ldexp
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sweep.arrays import Floats, Indices
 from sweep.metrics import kernel
 from sweep.metrics.lanes import WIDTH
 from sweep.metrics.names import Measures, fnmr_name
 from sweep.metrics.trials import Part
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
 
 GROUP_SIZE = 48  # weights that share one pruning pass over the scores
 ORIGIN_SAMPLE = 8192

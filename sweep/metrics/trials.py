@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Indices = NDArray[np.int64]
+from sweep.arrays import Indices
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,12 @@ class Part:
     span: slice
     n_genuine: int
     offsets: Indices | None
+    n_non_mated: int = 0  # probes of people who are not enrolled, whose scores end the run
+
+    @property
+    def n_subjects(self) -> int:
+        """How many subjects each probe meets, or 0 where there are no ranks."""
+        return 0 if self.offsets is None else int(self.offsets[1] - self.offsets[0]) + 1
 
     @property
     def n_impostor(self) -> int:
@@ -80,9 +86,22 @@ class Trials:
             n_genuine, size = int(probes[genuine_probes].sum()), int(per_probe[probes].sum())
             offsets = n_genuine + np.arange(n_genuine + 1) * (self.n_subjects - 1)
             span = slice(start, start + size)
-            parts.append(Part(name, span, n_genuine, offsets if self.cells is None else None))
+            if self.cells is None:
+                parts.append(Part(name, span, n_genuine, offsets, int(probes.sum()) - n_genuine))
+            else:
+                parts.append(Part(name, span, n_genuine, None))
             start += size
         return parts
+
+    @property
+    def dev(self) -> Part:
+        """The part on which choices are made: `dev`, or else `all`."""
+        return self.parts[0]
+
+    @property
+    def eval(self) -> Part:
+        """The part that is reported: `eval`, or else `all`."""
+        return self.parts[-1]
 
     @cached_property
     def order(self) -> Indices:
@@ -108,3 +127,13 @@ class Trials:
         return np.divmod(
             self.order if self.cells is None else self.cells[self.order], self.n_subjects
         )
+
+    def people(self) -> tuple[Indices, Indices]:
+        """The person who probes and the person who is claimed, in each entry of the vector."""
+        probes, claimed = self.pairs()
+        return self.owners[probes], claimed
+
+    @property
+    def strata(self) -> Indices:
+        """A number for each person. Resampling keeps the count of people with each number."""
+        return self.held_out + 2 * (np.arange(len(self.held_out)) >= self.n_subjects)

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sweep import __version__
-from sweep.data.arrow import arrow_array
+from sweep.datasets.arrow import arrow_array
 from sweep.digest import digest
 from sweep.errors import SweepError, some
 from sweep.pipeline import NUMERICS
 from sweep.pipeline.study import Study
-from sweep.results.folder import Folder
-from sweep.results.record import Record, read_record
+from sweep.storage.folder import Folder
+from sweep.storage.record import Record, read_record
 
 LIBRARIES = (
     "numpy",

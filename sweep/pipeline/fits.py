@@ -5,14 +5,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from sweep.data.arrow import arrow_array
+from sweep.datasets.arrow import arrow_array
 from sweep.digest import digest
 from sweep.pipeline import NUMERICS
 from sweep.pipeline.grid import Grid
 from sweep.pipeline.study import Study
-from sweep.results.configs import Config
-from sweep.results.folder import Folder
-from sweep.results.record import Record
+from sweep.storage.configs import Config
+from sweep.storage.folder import Folder
+from sweep.storage.record import Record
 
 FITS = "fits.json"
 

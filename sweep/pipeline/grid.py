@@ -11,8 +11,8 @@ from sweep.methods import Training
 from sweep.metrics.simplex import WEIGHT_NAMES, simplex, simplex_size
 from sweep.pipeline import NUMERICS
 from sweep.pipeline.study import Study
-from sweep.results.blocks import Block
-from sweep.results.configs import Config, weights_id
+from sweep.storage.blocks import Block
+from sweep.storage.configs import Config, weights_id
 
 MAX_CONFIGS = 200_000
 MAX_ROWS = 10**11

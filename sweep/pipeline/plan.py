@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from sweep.data.problems import counted
+from sweep.datasets.problems import counted
 from sweep.pipeline.continuity import record_for
 from sweep.pipeline.fits import Fits
 from sweep.pipeline.grid import Grid
 from sweep.pipeline.study import Study
-from sweep.results.blocks import Block
-from sweep.results.folder import Folder
-from sweep.results.inventory import Inventory
-from sweep.results.stored import Stored
+from sweep.storage.blocks import Block
+from sweep.storage.folder import Folder
+from sweep.storage.inventory import Inventory
+from sweep.storage.stored import Stored
 
 
 def wanted_fusions(grid: Grid, stored: Stored) -> list[Block]:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sweep.data.dataset import load_faces
-from sweep.data.settings import Preprocess
+from sweep.datasets.dataset import load_faces
+from sweep.datasets.settings import Preprocess
 from sweep.errors import SweepError
 from sweep.metrics.norms import fuse
 from sweep.pipeline.stages import Basis, Enrolled, perform
-from sweep.results.configs import Config, System
+from sweep.storage.configs import Config, System
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,28 +5,25 @@ from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from sweep.arrays import Floats
 from sweep.console import notice
 from sweep.errors import SweepError
+from sweep.evaluation.assessment import Contest, system_scores
 from sweep.experiment.loading import load_experiment
 from sweep.experiment.schema import Experiment
 from sweep.metrics.norms import fit_norm
 from sweep.metrics.search import measure
 from sweep.pipeline import NUMERICS
-from sweep.pipeline.assessment import Contest, system_scores
 from sweep.pipeline.continuity import describe, what_changed
 from sweep.pipeline.recognizer import Member, Recognizer
 from sweep.pipeline.stages import perform
 from sweep.pipeline.study import Study
 from sweep.pipeline.tree import Tree
-from sweep.results.answer import Answer
-from sweep.results.configs import Config, System
-from sweep.results.scores import NamedTrials, SavedScores
-from sweep.results.stored import Stored
-
-Floats = NDArray[np.float64]
+from sweep.protocol.named_trials import NamedTrials
+from sweep.storage.configs import Config, System
+from sweep.storage.scores import SavedScores
+from sweep.storage.stored import Stored
+from sweep.storage.summary import Summary
 
 
 class _Here:
@@ -53,7 +50,7 @@ class Recomputer:
         vectors = self._vectors(system.active().members, repeat, probe_set)
         return named, system_scores(system, vectors, named.trials.parts[0])
 
-    def answer(self, metric: str, across: bool) -> Answer:
+    def answer(self, metric: str, across: bool) -> Summary:
         """The winners by another metric, or over all probe sets at once."""
         record, outcomes = self.stored.record, {}
         common = self.stored.ranking(None, metric).winners() if across else None
@@ -76,7 +73,7 @@ class Recomputer:
                 for repeat, own in enumerate(trials)
             ]
             outcomes[probe_set] = contest.outcome(figures)
-        return Answer(
+        return Summary(
             select=metric,
             across=across,
             parts=record.parts,

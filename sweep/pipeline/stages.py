@@ -13,7 +13,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from sweep.data.pixels import Pixels
+from sweep.arrays import Floats, Indices
+from sweep.datasets.pixels import Pixels
 from sweep.errors import SweepError
 from sweep.matching import MATCHERS
 from sweep.matching.base import Enrolment
@@ -24,12 +25,10 @@ from sweep.metrics.norms import fit_norm, normalise
 from sweep.metrics.search import measure, search
 from sweep.metrics.simplex import WEIGHT_NAMES
 from sweep.metrics.trials import Part, Trials
-from sweep.results.blocks import Block
-from sweep.results.configs import Config
-from sweep.results.rows import block_weights, encode_block
+from sweep.storage.blocks import Block
+from sweep.storage.configs import Config
+from sweep.storage.rows import block_weights, encode_block
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
 Scores = Mapping[Config, Floats]
 
 

@@ -7,19 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.console import notice
-from sweep.data.dataset import Dataset, load_dataset
-from sweep.data.embeddings import read_embeddings
-from sweep.data.order import natural_key
-from sweep.data.pixels import Pixels
-from sweep.data.protocol import Split, make_splits
-from sweep.data.score_files import ScoreSet, match_trials
+from sweep.datasets.dataset import Dataset, load_dataset
+from sweep.datasets.order import natural_key
+from sweep.datasets.pixels import Pixels
 from sweep.digest import digest
 from sweep.errors import SweepError
 from sweep.experiment.schema import Experiment
 from sweep.metrics.names import cannot_choose, fnmr_name
-from sweep.pipeline.outside_scores import check_direction, name_trials, trials_of_files
-from sweep.pipeline.transformers import UsersTransformer, load_transformer
-from sweep.results.scores import NamedTrials
+from sweep.own_code.transformers import UsersTransformer, load_transformer
+from sweep.protocol.galleries import Split, make_splits
+from sweep.protocol.named_trials import NamedTrials
+from sweep.protocol.score_trials import check_direction, name_trials, trials_of_files
+from sweep.scores.embeddings import read_embeddings
+from sweep.scores.score_files import ScoreSet, match_trials
 
 ONLY_PROBE_SET = "probes"
 

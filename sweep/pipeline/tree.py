@@ -7,8 +7,8 @@ from typing import Any, Protocol
 
 from sweep.pipeline import stages
 from sweep.pipeline.study import Study
-from sweep.results.blocks import Block
-from sweep.results.configs import Config
+from sweep.storage.blocks import Block
+from sweep.storage.configs import Config
 
 Handle = Any  # a value, or the promise of one
 

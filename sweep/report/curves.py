@@ -13,7 +13,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from sweep.report.names import method_label, metric_label
 from sweep.report.queries import Singles, Variant, first_of_each
 from sweep.report.style import COLOURS, WIDTH, label
-from sweep.results.answer import Winner
+from sweep.storage.summary import Winner
 
 STRATEGY_LINES = {"mean": (0, (4, 1.5)), "weighted": (0, (1, 1.2))}
 MARKERS = "os^Dv"

@@ -13,7 +13,7 @@ from sweep.pipeline.recompute import Recomputer
 from sweep.report.names import method_label
 from sweep.report.queries import Singles, first_of_each
 from sweep.report.style import WIDTH
-from sweep.results.configs import Config
+from sweep.storage.configs import Config
 
 RECONSTRUCTIONS = 4
 EIGENFACES = 7

@@ -14,7 +14,7 @@ from sweep.report.queries import Singles, selection_rows, simplex_rows
 from sweep.report.selection import selection_figure
 from sweep.report.simplex import simplex_figure
 from sweep.report.style import render, styled
-from sweep.results.stored import Stored
+from sweep.storage.stored import Stored
 
 if TYPE_CHECKING:
     from sweep.pipeline.recompute import Recomputer

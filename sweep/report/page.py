@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from sweep.report import tables
 from sweep.report.names import metric_label
 from sweep.report.queries import Singles, role_counts
-from sweep.results.stored import Stored
+from sweep.storage.stored import Stored
 
 PAGE = "index.html"
 

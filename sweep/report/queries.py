@@ -7,11 +7,11 @@ from typing import NamedTuple, TypeVar
 from sweep.metrics.names import higher_is_better
 from sweep.metrics.simplex import WEIGHT_NAMES
 from sweep.report.names import method_label
-from sweep.results.answer import Answer
-from sweep.results.configs import CONFIG_COLUMNS, Config, System
-from sweep.results.database import literal
-from sweep.results.ranking import Row, mean
-from sweep.results.stored import Stored
+from sweep.storage.configs import CONFIG_COLUMNS, Config, System
+from sweep.storage.database import literal
+from sweep.storage.ranking import Row, mean
+from sweep.storage.stored import Stored
+from sweep.storage.summary import Summary
 
 PAPERS_RANK = "rank20"
 Key = TypeVar("Key", bound=Hashable)
@@ -37,7 +37,7 @@ class Singles:
             are those of the last part.
     """
 
-    def __init__(self, stored: Stored, answer: Answer) -> None:
+    def __init__(self, stored: Stored, answer: Summary) -> None:
         self.record, self.answer = stored.record, answer
         means = stored.database.rows(f"""
             SELECT probe_set, part, config_id, {_means(stored)}

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from sweep.digest import digest
-from sweep.results.answer import ANSWER
-from sweep.results.stored import Stored
+from sweep.storage.stored import Stored
+from sweep.storage.summary import SUMMARY_FILE
 
 REPORT = "report"
 CONTENTS = "report.json"  # which results the report is of, its files, and those without faces
@@ -58,4 +58,4 @@ class SavedReport:
         return self.folder.read_json(CONTENTS) or {}
 
     def _state(self) -> str:
-        return digest(self.stored.record.finished, self.folder.read(ANSWER))
+        return digest(self.stored.record.finished, self.folder.read(SUMMARY_FILE))

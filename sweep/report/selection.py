@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from sweep.report.style import COLOURS, WIDTH
-from sweep.results.ranking import Row
+from sweep.storage.ranking import Row
 
 
 def selection_figure(steps: Sequence[Row]) -> Figure:

@@ -9,15 +9,13 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
-from numpy.typing import NDArray
 
+from sweep.arrays import Floats
 from sweep.metrics.names import higher_is_better
 from sweep.metrics.simplex import WEIGHT_NAMES
 from sweep.report.names import WEIGHT_LETTERS, method_label, metric_label
 from sweep.report.style import COLOURS, WIDTH, label
-from sweep.results.ranking import Row
-
-Floats = NDArray[np.float64]
+from sweep.storage.ranking import Row
 
 CORNERS = np.array([[0.5, 3**0.5 / 2], [0, 0], [1, 0]])  # where alpha, beta and gamma are 1
 _ANGLES = np.radians(np.arange(30, 390, 60))

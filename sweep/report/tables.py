@@ -8,8 +8,8 @@ from sweep.report.names import WEIGHT_LETTERS, file_name, method_label, metric_l
 from sweep.report.queries import Singles, Variant, first_of_each
 from sweep.report.table import Cell, Panel, Table
 from sweep.report.terminal import percent
-from sweep.results.answer import Answer, Winner
-from sweep.results.ranking import Row
+from sweep.storage.ranking import Row
+from sweep.storage.summary import Summary, Winner
 
 PANEL_COLUMNS = 7  # as in the verification paper, which puts CSA and fusion in a second panel
 STRATEGY_HEADINGS = {"concat": "Conc.", "mean": "Arith.", "weighted": "Weigh."}
@@ -29,7 +29,7 @@ def estimate(winner: Winner, metric: str) -> Cell:
     return Cell(percent(winner.metrics[metric]), " ".join(asides))
 
 
-def winners_tables(answer: Answer, rates: list[str]) -> list[Table]:
+def winners_tables(answer: Summary, rates: list[str]) -> list[Table]:
     """One for each probe set."""
     tables, records = [], answer.rows()
     first = "dev" if len(answer.parts) > 1 else "the test data"

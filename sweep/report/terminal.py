@@ -14,7 +14,7 @@ from rich.table import Table
 
 from sweep.console import notice
 from sweep.metrics.names import metric_title
-from sweep.results.answer import Answer, Winner
+from sweep.storage.summary import Summary, Winner
 
 TABLE_ROWS = 1000
 UNLIMITED = 10_000
@@ -38,7 +38,7 @@ def _with_interval(winner: Winner, metric: str) -> str:
     return text
 
 
-def show_answer(answer: Answer) -> None:
+def show_answer(answer: Summary) -> None:
     """For each probe set: the winners' figures, what each winner is, and the verdict on fusion."""
     console = _console()
     metrics = list(dict.fromkeys(["eer", "rank1", answer.select]))

@@ -5,7 +5,7 @@ import pytest
 import tomli_w
 from PIL import Image
 
-from sweep.data.synthetic import Synthetic, generate
+from sweep.datasets.readers.synthetic import Synthetic, generate
 from tests.cluster.machines import ENVIRONMENT, Machine
 from tests.sweeps import SMALL
 

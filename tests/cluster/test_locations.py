@@ -4,7 +4,7 @@ import pytest
 
 import sweep
 from sweep.credentials import scrub, with_quoted_keys, without_credentials
-from sweep.results.folder import Folder
+from sweep.storage.folder import Folder
 from tests.sweeps import SMALL
 
 

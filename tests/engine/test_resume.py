@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import sweep
-from sweep.data.synthetic import Synthetic, generate
+from sweep.datasets.readers.synthetic import Synthetic, generate
 from sweep.engine.cluster import Cluster
 from tests.sweeps import SMALL, assert_same_rows, table
 

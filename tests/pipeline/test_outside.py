@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import sweep
-from sweep.data.synthetic import Synthetic, generate
+from sweep.datasets.readers.synthetic import Synthetic, generate
 from tests import plain
 from tests.real_data import real_data
 from tests.sweeps import SMALL, table

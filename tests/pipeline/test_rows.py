@@ -11,11 +11,11 @@ import pytest
 from PIL import Image
 
 import sweep
-from sweep.data.synthetic import Synthetic, generate
+from sweep.datasets.readers.synthetic import Synthetic, generate
 from sweep.matching import MATCHERS
 from sweep.methods import METHODS
 from tests import plain
-from tests.data.feret_like import write_feret_like
+from tests.datasets.feret_like import write_feret_like
 from tests.real_data import real_data
 from tests.sweeps import SMALL, table
 

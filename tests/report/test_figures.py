@@ -8,7 +8,7 @@ from sweep.report.queries import Singles, best_fusions, member_choices, selectio
 from sweep.report.selection import selection_figure
 from sweep.report.simplex import simplex_figure
 from sweep.report.style import render, styled
-from sweep.results.stored import Stored
+from sweep.storage.stored import Stored
 from tests.sweeps import ranked, table
 
 

@@ -10,8 +10,8 @@ import pytest
 
 import sweep
 from sweep.report.saved import SavedReport
-from sweep.results.folder import Folder
-from sweep.results.stored import Stored
+from sweep.storage.folder import Folder
+from sweep.storage.stored import Stored
 from tests.report.browser import browser_page
 from tests.report.cases import HOSTILE, Parsed, copy_of, files_in, read_table
 from tests.sweeps import SMALL, command

@@ -6,7 +6,7 @@ import pytest
 import sweep
 from sweep.report.queries import Singles
 from sweep.report.tables import verification_table
-from sweep.results.stored import Stored
+from sweep.storage.stored import Stored
 from tests.report.cases import HOSTILE, Parsed, read_table
 from tests.sweeps import table
 

@@ -1,0 +1,1 @@
+"""The sources of images and of eye positions, one to a file."""

@@ -1,0 +1,1 @@
+"""How good the winners are: their curves, intervals and comparisons."""

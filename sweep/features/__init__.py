@@ -1,0 +1,1 @@
+"""Steps that run on each image alone, before a method."""

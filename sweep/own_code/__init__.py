@@ -1,0 +1,1 @@
+"""Users' own transformers: loading them, carrying them, and telling when they change."""

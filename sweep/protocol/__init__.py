@@ -1,0 +1,1 @@
+"""From the `[protocol]` table to scenarios: who trains, who enrols, and the trials."""

@@ -1,1 +1,0 @@
-"""The results folder: its Parquet blocks and records, queries and winners, and MLflow."""

@@ -1,0 +1,1 @@
+"""Score files and embeddings from other programs, in and out."""

@@ -1,0 +1,179 @@
+"""Score files as other programs read and write them: bob's two formats, pyeer's and Parquet."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+import pyarrow.parquet as pq
+
+from sweep.datasets.arrow import arrow_array
+from sweep.datasets.readers.manifest import column_name
+from sweep.errors import SweepError, some
+
+# Each column's headings, in order of preference. The first is the one in bob's CSV.
+HEADINGS = {
+    "probe_key": ("probe_key", "probe_template_id", "probe_reference_id", "test_label", "key"),
+    "probe_subject": ("probe_subject_id", "probe_subject", "real_id"),
+    "claimed_subject": ("bio_ref_subject_id", "claimed_subject", "claimed_id"),
+    "score": ("score",),
+}
+BOB_HEADER = [headings[0] for headings in HEADINGS.values()]
+FOUR_COLUMNS = ("claimed_subject", "probe_subject", "probe_key", "score")
+
+_START_BYTES = 65_536
+_LINES_BEFORE_HEADER = 50
+_FORMATS = (
+    f"A score file is CSV or Parquet with the columns {', '.join(BOB_HEADER)}, or text with "
+    "lines of 'claimed_id real_id test_label score'."
+)
+
+
+def read_columns(path: Path) -> pa.Table:
+    """A file's four columns, named as in HEADINGS, unchecked. Text files give scores as text."""
+    try:
+        with pa.input_stream(path) as stream:
+            start = stream.read(_START_BYTES)
+        if start.startswith(b"PAR1"):
+            return _read_parquet(path)
+        lines = [line.decode("utf-8-sig") for line in (start + b".").splitlines()[:-1]]
+        for above, line in enumerate(lines[:_LINES_BEFORE_HEADER]):
+            for delimiter in ",;\t| ":
+                header = next(csv.reader([line], delimiter=delimiter), [])
+                if places := _places(path, header):
+                    table = _read_csv(path, above + 1, delimiter, header, places)
+                    return _unquoted(table) if f'{delimiter} "'.encode() in start else table
+        return _read_four_columns(path)
+    except OSError as error:
+        cause = "Check the path" if not path.is_file() else error
+        raise SweepError(f"Cannot read the score file {path}. {cause}.") from None
+    except (UnicodeError, csv.Error, pa.ArrowException) as error:
+        if isinstance(error, UnicodeError) or "UTF8" in str(error):
+            raise SweepError(f"{path} is not UTF-8 text. Save it as UTF-8. {_FORMATS}") from None
+        raise SweepError(f"Cannot read {path}: {str(error)[:300]}. {_FORMATS}") from None
+
+
+def _places(path: Path, header: Sequence[str]) -> list[int] | None:
+    """Where the four columns are, if this is a header that has them."""
+    names = [column_name(heading) for heading in header]
+    chosen = [next(filter(names.__contains__, known), None) for known in HEADINGS.values()]
+    if chosen.count(None) == 1:
+        raise SweepError(f"{path} has no column {BOB_HEADER[chosen.index(None)]}. {_FORMATS}")
+    if None in chosen:
+        return None
+    if twice := [name for name in chosen if names.count(str(name)) > 1]:
+        raise SweepError(f"{path} has two columns named {some(twice)}. Rename one.")
+    return [names.index(str(name)) for name in chosen]
+
+
+def _read_parquet(path: Path) -> pa.Table:
+    with pq.ParquetFile(path) as file:
+        header = file.schema_arrow.names
+        if not (places := _places(path, header)):
+            raise SweepError(f"{path} has the columns {some(header, 10)}. {_FORMATS}")
+        *ids, score = file.read([header[at] for at in places]).columns
+    return pa.table([*(column.cast(pa.string()) for column in ids), score], list(HEADINGS))
+
+
+def _read_csv(
+    path: Path, skip: int, delimiter: str, header: list[str], places: list[int]
+) -> pa.Table:
+    def unless_blank(row: arrow_csv.InvalidRow) -> str:
+        blank = not row.text.strip(delimiter + " \t\x1a") or row.text.startswith("# ")
+        return "skip" if blank else "error"
+
+    names = [str(at) for at in range(len(header))]
+    table = arrow_csv.read_csv(
+        path,
+        arrow_csv.ReadOptions(skip_rows=skip, column_names=names),
+        arrow_csv.ParseOptions(delimiter=delimiter, invalid_row_handler=unless_blank),
+        arrow_csv.ConvertOptions(
+            include_columns=[names[at] for at in places],
+            column_types=dict.fromkeys(names, pa.string()),
+        ),
+    )
+    table = pa.table([pc.utf8_trim_whitespace(column) for column in table], list(HEADINGS))
+
+    def is_filler(column: int) -> pa.ChunkedArray:
+        return pc.is_in(table[column], arrow_array(["", header[places[column]].strip()]))
+
+    if pc.any(filler := is_filler(3)).as_py():  # empty rows, or files joined end to end
+        for column in range(3):
+            filler = pc.and_(filler, is_filler(column))
+        table = table.filter(pc.invert(filler))
+    return table
+
+
+def _unquoted(table: pa.Table) -> pa.Table:
+    """Arrow keeps the quotes around a cell that begins with a space."""
+    columns = [pc.replace_substring_regex(column, '^"(.*)"$', r"\1") for column in table]
+    return pa.table(columns, table.column_names)
+
+
+def _read_four_columns(path: Path) -> pa.Table:
+    whole_lines = arrow_csv.read_csv(
+        path,
+        arrow_csv.ReadOptions(column_names=["line"]),
+        arrow_csv.ParseOptions(delimiter="\x1f", quote_char=False),
+        arrow_csv.ConvertOptions(column_types={"line": pa.string()}),
+    )
+    lines = pc.utf8_trim_whitespace(whole_lines["line"])
+    lines = lines.filter(pc.match_substring_regex(lines, "^[^#]"))
+    words = pc.utf8_split_whitespace(lines)
+    counts = pc.list_value_length(words)
+    if not set(pc.unique(counts).to_pylist()) <= {4}:
+        line = lines[int(np.argmax(counts.to_numpy() != 4))].as_py()
+        raise SweepError(f"Cannot read the line {line[:200]!r} of {path}. {_FORMATS}")
+    places = arrow_array([FOUR_COLUMNS.index(name) for name in HEADINGS])
+    return pa.table([pc.list_element(words, at) for at in places], list(HEADINGS))
+
+
+def write_scores(
+    table: pa.Table, path: Path, format: Literal["bob", "bob4", "pyeer", "parquet"]
+) -> list[Path]:
+    """Write a table with the columns of HEADINGS, so that every score reads back exactly.
+
+    Returns the files. pyeer gets two, named after `path`: *-genuine.txt and *-impostor.txt.
+    """
+    table = table.select(list(HEADINGS))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if format == "pyeer":
+            return _write_pyeer(table, path)
+        if format == "bob4":
+            _write_four_columns(table, path)
+        elif format == "bob":
+            options = arrow_csv.WriteOptions(quoting_header="none")
+            arrow_csv.write_csv(table.rename_columns(BOB_HEADER), path, options)
+        else:
+            pq.write_table(table, path)
+    except OSError as error:
+        raise SweepError(f"Cannot write {path}: {error}. Choose another place.") from None
+    return [path]
+
+
+def _write_pyeer(table: pa.Table, path: Path) -> list[Path]:
+    genuine = pc.equal(table["probe_subject"], table["claimed_subject"])
+    files = [path.with_name(f"{path.stem}-{kind}.txt") for kind in ("genuine", "impostor")]
+    for file, chosen in zip(files, (genuine, pc.invert(genuine)), strict=True):
+        options = arrow_csv.WriteOptions(include_header=False)
+        arrow_csv.write_csv(table.select(["score"]).filter(chosen), file, options)
+    return files
+
+
+def _write_four_columns(table: pa.Table, path: Path) -> None:
+    for column in FOUR_COLUMNS[:3]:
+        for name in table[column].unique().to_pylist():
+            if name.split() != [name] or (column == "claimed_subject" and name.startswith("#")):
+                raise SweepError(
+                    f"bob's four-column text cannot hold the name '{name}': spaces separate its "
+                    "columns and # starts a comment. Use the format bob or parquet."
+                )
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        for batch in table.select(FOUR_COLUMNS).to_batches(100_000):
+            rows = zip(*batch.to_pydict().values(), strict=True)
+            file.writelines(f"{claim} {real} {key} {score!r}\n" for claim, real, key, score in rows)

@@ -1,0 +1,1 @@
+"""The results folder: its Parquet blocks and records, and queries over them."""

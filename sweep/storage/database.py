@@ -1,0 +1,117 @@
+"""DuckDB over the Parquet files."""
+
+import glob
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import duckdb
+
+from sweep.errors import SweepError
+from sweep.storage.folder import Folder
+from sweep.storage.record import Record
+from sweep.storage.rows import table_columns
+
+SIDE_TABLES = ("images", "roles", "selection")
+
+
+def literal(value: str | float) -> str:
+    """A value as SQL. (DuckDB imports pandas to bind a parameter, which triples a short query.)"""
+    if isinstance(value, str):
+        return "'" + value.replace("'", "''") + "'"
+    return f"'{value!r}'::DOUBLE" if isinstance(value, float) else str(int(value))
+
+
+class Database:
+    """Has the views `single`, `fusion`, `images`, `roles` and `selection`.
+
+    Several sweeps are stacked, with a first column `sweep`.
+    """
+
+    def __init__(self, sweeps: Sequence[tuple[Folder, Record]], memory: str | None = None) -> None:
+        config: dict[str, Any] = {
+            "autoinstall_known_extensions": False,  # a query must not reach for the network
+            "python_enable_replacements": False,
+            "temp_directory": str(Path(tempfile.gettempdir()) / f"sweep-{uuid4().hex}"),
+        }
+        self.connection = duckdb.connect(
+            config=config | ({"memory_limit": memory} if memory else {})
+        )
+        self.connection.execute(
+            "SET enable_progress_bar = false; SET parquet_metadata_cache = true"
+        )
+        names = [record.name for _, record in sweeps]
+        if len(set(names)) < len(names):
+            names = [str(folder) for folder, _ in sweeps]
+        for table in ("single", "fusion", *SIDE_TABLES):
+            selects = [
+                f"SELECT {f'{literal(name)} AS sweep, ' if len(sweeps) > 1 else ''}* FROM {source}"
+                for name, (folder, record) in zip(names, sweeps, strict=True)
+                if (source := self._source(folder, record, table))
+            ]
+            if selects:
+                with _explained():
+                    self.connection.execute(
+                        f"CREATE VIEW {table} AS {' UNION ALL BY NAME '.join(selects)}"
+                    )
+
+    def _source(self, folder: Folder, record: Record, table: str) -> str | None:
+        if table in SIDE_TABLES:
+            if not folder.exists(f"{table}.parquet"):
+                return None
+            names = [f"{table}.parquet"]
+        else:
+            names = [f"{table}/{name}" for name in (folder / table).names()]
+        if not names:
+            members = 0 if table == "single" else len(record.members) or 3
+            columns = table_columns(members, record.measures.columns).items()
+            return f"(SELECT {', '.join(f'NULL::{kind} AS {n}' for n, kind in columns)} LIMIT 0)"
+        paths = [(folder / name).path for name in names]
+        if folder.local:
+            files = ", ".join(literal(glob.escape(path)) for path in paths)
+            return f"read_parquet([{files}], hive_partitioning = false)"
+        import pyarrow.dataset  # DuckDB's own S3 reader is an extension that it would download
+
+        alias = f"files_{uuid4().hex}"
+        self.connection.register(
+            alias, pyarrow.dataset.dataset(paths, filesystem=folder.filesystem)
+        )
+        return alias
+
+    def rows(self, sql: str) -> list[dict[str, Any]]:
+        """A small result as dictionaries."""
+        with self.cursor(sql) as cursor:
+            names = [column[0] for column in cursor.description]
+            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+    def frame(self, sql: str, parameters: Mapping[str, Any] | Sequence[Any] | None = None) -> Any:
+        """A result as a pandas frame."""
+        with self.cursor(sql, parameters) as cursor:
+            return cursor.df()
+
+    def large_frame(self, sql: str) -> Any:
+        """The same through Arrow, which spares making millions of Python strings."""
+        with _explained():
+            return self.connection.sql(sql).to_arrow_table().to_pandas()
+
+    @contextmanager
+    def cursor(self, sql: str, parameters: Any = None) -> Iterator[duckdb.DuckDBPyConnection]:
+        with _explained():
+            if (cursor := self.connection.execute(sql, parameters)) is None:
+                raise SweepError("The query is empty. Try: SELECT * FROM single")
+            yield cursor
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        if ".parquet" in str(error) and not isinstance(error, duckdb.BinderException):
+            hint = "If a file of the results is damaged, run the sweep again to replace it."
+        else:
+            hint = "The tables are single, fusion, images and roles; DESCRIBE single lists columns."
+        raise SweepError(f"{str(error).strip()}\n{hint}") from None
