@@ -1,6 +1,5 @@
 """Reading a sweep's results."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -15,7 +14,7 @@ from sweep.storage.folder import Folder
 from sweep.storage.record import RECORD
 from sweep.storage.stored import Stored
 from sweep.storage.summary import Summary
-from sweep.tracking.store import Store
+from sweep.tracking.session import Tracking, show
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,28 +66,7 @@ def ui(root: Location = "results", port: int | None = None) -> None:
     sweeps = [Stored.open(place) for place in places if place.exists(RECORD)]
     if not (finished := [Results(stored) for stored in sweeps if stored.record.finished]):
         raise SweepError(f"{folder} holds no finished sweep. Run one, or name other --results.")
-    _show(finished, port)
-
-
-def _show(sweeps: Sequence["Results"], port: int | None) -> None:
-    from sweep.tracking.sync import Tracker
-    from sweep.tracking.ui import show
-
-    experiments: dict[Store, dict[str, str]] = {}
-    for results in sweeps:
-        tracker = Tracker(results._stored, results._store_or_local(None))
-        try:
-            if tracker.runs_logged() is None:
-                results.log()
-        except SweepError as error:
-            if len(sweeps) == 1:
-                raise
-            notice(f"{results.folder} is left out. {error}")
-        else:
-            experiments.setdefault(tracker.store, {})[results.folder] = tracker.experiment_id
-    if not experiments:
-        raise SweepError("MLflow has none of these sweeps.")
-    show(experiments, port)
+    show([results._tracking() for results in finished], port)
 
 
 class Results:
@@ -206,7 +184,7 @@ class Results:
             people = face_pictures(self._recomputer, singles) if faces else []
             page, figures = Page(stored, singles), pictures(stored, singles)
             SavedReport(stored).write(page.files(figures), page.files(figures + people))
-            self._attach_report()
+            self._tracking().attach_report()
         return str(stored.folder / REPORT / PAGE)
 
     def ui(self, port: int | None = None) -> None:
@@ -215,7 +193,7 @@ class Results:
         Args:
             port: on loopback. By default 5000, or a free one if that is taken.
         """
-        _show([self], port)
+        show([self._tracking()], port)
 
     def log(self, where: str | None = None, uri: str | None = None) -> int:
         """Bring MLflow up to date. Returns how many configurations it has runs for.
@@ -225,62 +203,19 @@ class Results:
                 are sent too.
             uri: the tracking store, if not the experiment's.
         """
-        from sweep.storage.lock import sole_writer
-        from sweep.tracking.runs import keys_where
-        from sweep.tracking.sync import Tracker
-
-        self._stored.require_finished()
-        store = self._store_or_local(uri)
-        asked_for = keys_where(self._stored, where) if where else []
-        if where and not asked_for:
-            raise SweepError(f"No row meets the condition: {where}")
-        with sole_writer(self._stored.folder):
-            return self._say_logged(
-                Tracker(self._stored, store).sync(self._artifacts(), asked_for), store
-            )
+        return self._tracking(uri).log(where)
 
     def _track(self) -> None:
-        """Log after a run. The results are safe by now, so trouble is only told."""
-        from sweep.tracking.sync import Tracker
-
+        """Write the report and log after a run. Errors become notices."""
         try:
             SavedReport(self._stored).ensure()
         except SweepError as error:
             notice(f"The results are complete, but the report is not. {error}")
-        later = f"The results are complete; `sweep log {shlex.quote(self.folder)}`"
-        if (store := self._store(None)) is None:
-            return notice(f"MLflow needs a server or a local disk. {later} fills a local store.")
-        tracker = Tracker(self._stored, store)
-        try:
-            self._say_logged(tracker.runs_logged() or tracker.sync(self._artifacts()), store)
-        except SweepError as error:
-            notice(f"{error}\n{later} or the next run completes the tracking.")
+        self._tracking().after_run()
 
-    def _attach_report(self) -> None:
-        from sweep.tracking.sync import Tracker
-
-        later = f"`sweep log {shlex.quote(self.folder)}` puts the report in MLflow."
-        tracker = Tracker(self._stored, self._store_or_local(None))
-        try:
-            if tracker.runs_logged() is None:
-                return notice(later)
-            tracker.attach(self._artifacts())
-        except SweepError as error:
-            notice(f"{error}\n{later}")
-
-    def _store_or_local(self, uri: str | None) -> Store:
-        store = self._store(uri) or Store.choose(None, Folder.at("results"))
-        assert store
-        return store
-
-    def _say_logged(self, runs: int, store: Store) -> int:
-        notice(f"MLflow ({store}) has runs for {runs:,} configurations; Parquet has every row.")
-        return runs
-
-    def _store(self, uri: str | None) -> Store | None:
-        stored_uri = self._stored.record.experiment["mlflow"].get("uri")
-        own_uri = self._experiment.mlflow.uri if self._experiment else stored_uri
-        return Store.choose(uri or own_uri, self._stored.folder.parent)
+    def _tracking(self, uri: str | None = None) -> Tracking:
+        live_uri = self._experiment.mlflow.uri if self._experiment else None
+        return Tracking(self._stored, uri or live_uri, self._artifacts)
 
     def _artifacts(self) -> dict[str, bytes]:
         files = {
