@@ -1,16 +1,18 @@
 """Exact metrics of single scores and of every weighted sum of them, through the one kernel."""
 
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
-from math import floor, frexp, ldexp
+from math import frexp, ldexp
 from typing import Any
 
 import numpy as np
 
 from sweep.arrays import Floats, Indices
-from sweep.metrics import kernel
-from sweep.metrics.lanes import WIDTH
-from sweep.metrics.names import Measures, fnmr_name
+from sweep.metrics.kernel.crossings import find_crossings
+from sweep.metrics.kernel.lanes import WIDTH
+from sweep.metrics.kernel.open_set import count_detected
+from sweep.metrics.kernel.ranks import count_identified
+from sweep.metrics.kernel.selection import Rule, crossing
+from sweep.metrics.names import FNIR_AT, FNMR_AT, RANK, Measures, errors_allowed
 from sweep.metrics.trials import Part
 
 GROUP_SIZE = 48  # weights that share one pruning pass over the scores
@@ -47,17 +49,24 @@ def search(
         face.spread(thresholds, results["eer_threshold"])
         face.spread(eer_from_counts(counts, genuine, impostors), results["eer"])
         if part.offsets is not None:
-            hits = copy.hits(face, part.offsets, measures.ranks)
+            identified = copy.identified(face, part.offsets, measures.ranks)
             for index, rank in enumerate(measures.ranks):
-                face.spread(hits[:, index] / genuine, results[f"rank{rank}"])
+                face.spread(identified[:, index] / genuine, results[RANK.name(rank)])
+
+    if targets := [t for t in measures.fpir if not FNIR_AT.why_null(part, t)]:
+        alarms = [errors_allowed(target, part.n_non_mated) for target in targets]
+        for face in faces:
+            missed = genuine - copy.detected(face, part, alarms)
+            for index, target in enumerate(targets):
+                face.spread(missed[:, index] / genuine, results[FNIR_AT.name(target)])
 
     for target in measures.fmr:
-        if allowed := floor(Fraction(repr(target)) * impostors):
+        if allowed := errors_allowed(target, impostors):
             # Every threshold above the first impostor too many is within the target.
             copy.centre_on((1, 0, allowed + 1))
             for face in faces:
                 accepted = copy.crossings(face)[1][..., 2]
-                face.spread((genuine - accepted) / genuine, results[fnmr_name(target)])
+                face.spread((genuine - accepted) / genuine, results[FNMR_AT.name(target)])
     return results
 
 
@@ -73,7 +82,7 @@ def eer_from_counts(counts: Indices, genuine: int | Indices, impostors: int | In
     )
 
 
-class _Face:
+class _SimplexFace:
     """The weights that leave the same members at zero.
 
     Their fusions do not depend on those members, so each is computed once and then spread.
@@ -88,7 +97,7 @@ class _Face:
         self.shape = [count if member in active else 1 for member, count in enumerate(choices)]
         self.picks = _snake(self.shape)
         first_rows = np.cumsum([0, *choices[:-1]])
-        self.teams = np.ascontiguousarray((self.picks + first_rows)[:, active])
+        self.combinations = np.ascontiguousarray((self.picks + first_rows)[:, active])
 
     def spread(self, values: Floats, results: Floats) -> None:
         ordered = np.empty((*self.shape, len(self.columns)))
@@ -96,10 +105,11 @@ class _Face:
         results[..., self.columns] = ordered
 
 
-def _faces(choices: Sequence[int], weights: Floats) -> Iterator[_Face]:
+def _faces(choices: Sequence[int], weights: Floats) -> Iterator[_SimplexFace]:
     patterns = (weights > 0) @ (1 << np.arange(weights.shape[1]))
-    for pattern in np.unique(patterns):
-        yield _Face(choices, weights, np.flatnonzero(patterns == pattern))
+    order = np.argsort(patterns, kind="stable")
+    for columns in np.split(order, 1 + np.flatnonzero(np.diff(patterns[order]))):
+        yield _SimplexFace(choices, weights, columns)
 
 
 def _neighbourhoods(weights: Floats, columns: Indices) -> Iterator[Indices]:
@@ -134,6 +144,8 @@ class _RoughCopy:
             raise ValueError("a score is NaN or infinite")
         # A power of two scales without rounding, and keeps float32 from overflowing.
         self.scale = ldexp(1.0, min(-frexp(self.magnitude.max())[1], 1000))
+        # A bound on a difference of two sums errs by at most 2 * members + 8 roundings.
+        self.roundings = 2 * (2 * max(members, 4) + 8)
         n_trials = scores.shape[1]
         self.rough = np.zeros((len(scores), n_trials + WIDTH), np.float32)
         room = n_trials + 3 * WIDTH
@@ -141,37 +153,43 @@ class _RoughCopy:
         self.trials, self.picked = np.empty(room, np.uint32), np.empty(room, np.uint32)
         self.values = np.empty(room)
 
-    def centre_on(self, rule: kernel.Rule) -> None:
+    def centre_on(self, rule: Rule) -> None:
         """Measure each member from near its own crossing, which puts a fusion's near zero."""
         self.rule = rule
         stride = 1 + (self.scores.shape[1] - self.n_genuine) // ORIGIN_SAMPLE
         origins = np.empty(len(self.scores))
         for member, row in enumerate(self.scores):
             sample = np.concatenate([row[: self.n_genuine], row[self.n_genuine :: stride]])
-            origin = kernel.crossing(sample, self.n_genuine, (rule[0] * stride, *rule[1:]))
+            origin = crossing(sample, self.n_genuine, (rule[0] * stride, *rule[1:]))
             origins[member] = origin * self.scale
             scaled = np.multiply(row, self.scale, out=self.values[: len(row)])
             np.subtract(scaled, origins[member], out=self.rough[member, : len(row)])
         reach = np.maximum(self.highest * self.scale - origins, origins - self.lowest * self.scale)
-        # Covers 32 roundings in float32, those of the exact sum, and underflow in both.
-        underflow = 1e-36 + 1e-322 * self.scale
-        self.slack = reach * 2.0**-19 + self.magnitude * self.scale * 2.0**-48 + underflow
+        # One rounding in float32, one in the exact sum, and one underflow in each.
+        rounding = reach * 2.0**-24 + self.magnitude * self.scale * 2.0**-53
+        self.slack = self.roundings * (rounding + 1e-37 + 5e-324 * self.scale)
 
-    def _inputs(self, trials_layout: Any, face: _Face) -> tuple[Any, ...]:
+    def _inputs(self, trials_layout: Any, face: _SimplexFace) -> tuple[Any, ...]:
         copies = self.scores, self.rough, self.slack
-        return *copies, trials_layout, face.teams, face.weights, face.groups
+        return *copies, trials_layout, face.combinations, face.weights, face.groups
 
-    def crossings(self, face: _Face) -> tuple[Floats, Indices]:
-        thresholds = np.empty((len(face.teams), len(face.weights)))
+    def crossings(self, face: _SimplexFace) -> tuple[Floats, Indices]:
+        thresholds = np.empty((len(face.combinations), len(face.weights)))
         counts = np.empty((*thresholds.shape, 4), np.int64)
         scratch = self.pool, self.trials, self.picked, self.values
         inputs = self._inputs(self.n_genuine, face)
-        kernel.find_crossings(*inputs, self.rule, *scratch, thresholds, counts)
+        find_crossings(*inputs, self.rule, *scratch, thresholds, counts)
         return thresholds, counts
 
-    def hits(self, face: _Face, offsets: Indices, ranks: Sequence[int]) -> Indices:
-        hits = np.zeros((len(face.teams), len(ranks), len(face.weights)), np.int64)
-        kernel.count_hits(
-            *self._inputs(np.array(offsets), face), np.array(ranks), self.picked, hits
-        )
-        return hits
+    def identified(self, face: _SimplexFace, offsets: Indices, ranks: Sequence[int]) -> Indices:
+        counts = np.zeros((len(face.combinations), len(ranks), len(face.weights)), np.int64)
+        inputs = self._inputs(np.array(offsets), face)
+        count_identified(*inputs, np.array(ranks), self.picked, counts)
+        return counts
+
+    def detected(self, face: _SimplexFace, part: Part, alarms: Sequence[int]) -> Indices:
+        counts = np.zeros((len(face.combinations), len(alarms), len(face.weights)), np.int64)
+        best = np.empty((part.n_non_mated, np.diff(face.groups).max()))
+        inputs = self._inputs(np.array(part.offsets), face)
+        count_detected(*inputs, np.array(alarms), self.picked, best, self.values, counts)
+        return counts

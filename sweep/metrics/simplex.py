@@ -6,7 +6,11 @@ from math import comb
 import numpy as np
 from numpy.typing import NDArray
 
-WEIGHT_NAMES = ("alpha", "beta", "gamma", "delta")
+# DuckDB reserves the word `lambda`, so SQL must put these names in double quotes.
+WEIGHT_NAMES = (
+    *("alpha", "beta", "gamma", "delta", "epsilon", "zeta"),
+    *("eta", "theta", "iota", "kappa", "lambda", "mu"),
+)
 
 
 def simplex_size(members: int, steps: int) -> int:

@@ -5,7 +5,7 @@ import re
 from sweep.methods import METHODS
 from sweep.metrics.names import metric_title
 
-WEIGHT_LETTERS = "αβγδ"
+WEIGHT_LETTERS = "αβγδεζηθικλμ"
 
 
 def method_label(method: str) -> str:

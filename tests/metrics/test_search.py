@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
-from sweep.metrics.names import Measures
+from sweep.metrics.names import FNIR_AT, Measures, higher_is_better, metric_title
 from sweep.metrics.norms import fit_norm
 from sweep.metrics.search import measure, search
 from sweep.metrics.simplex import simplex, simplex_size
 from sweep.metrics.trials import Part, Trials
 from tests import plain
+from tests.metrics.plain_open_set import plain_fnir
 
 SHAPES = {
     "overlapping": lambda noise, own, rng: noise + 2 * own,
@@ -23,21 +24,28 @@ SHAPES = {
 }
 
 
-@pytest.mark.parametrize("seed", range(8))
+def some_weights(rng, members, steps):
+    """Points inside the simplex, where every member counts, and some on its faces."""
+    even = np.full(members, 1 / members)
+    inside = 1 + rng.multinomial(steps - members, even, 15)
+    return np.vstack([inside, rng.multinomial(steps, even, 5)]) / steps
+
+
+@pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("shape", [*SHAPES, "mixed"])
 def test_every_fusion_equals_brute_force(shape, seed):
     rng = np.random.default_rng([seed, len(shape)])
-    members, steps = [(1, 1), (2, 60), (3, 5), (4, 4)][seed % 4]
+    members, steps = [(1, 1), (2, 60), (3, 5), (4, 4), (6, 8), (12, 13)][seed]
     n_subjects, n_probes = rng.integers(2, 70), rng.integers(1, 150)
-    owners = np.append(0, rng.integers(0, n_subjects + 2, n_probes))
+    owners = np.append(0, rng.integers(0, 2 * n_subjects, n_probes))
     own = np.arange(n_subjects) == owners[:, None]
-    choices = rng.integers(1, 3, members).tolist()
+    choices = [int(rng.integers(1, 3)) if member < 3 else 1 for member in range(members)]
     common = rng.normal(size=own.shape)
     names = rng.choice(list(SHAPES), sum(choices)) if shape == "mixed" else [shape] * sum(choices)
     matrices = [SHAPES[n](common + rng.normal(size=own.shape), own, rng) for n in names]
-    trials = Trials(owners, n_subjects, np.zeros(n_subjects + 2, bool))
-    measures = Measures((1, 2, 20), (0.3, 0.01, 0.001))
-    weights = simplex(members, steps)
+    trials = Trials(owners, n_subjects, np.zeros(2 * n_subjects, bool))
+    measures = Measures((1, 2, 20), (0.3, 0.01, 0.001), (0.5, 0.1, 0.001))
+    weights = simplex(members, steps) if members < 5 else some_weights(rng, members, steps)
 
     vectors = np.array([matrix.ravel()[trials.order] for matrix in matrices])
     found = search(vectors, choices, weights, trials.parts[0], measures)
@@ -46,6 +54,7 @@ def test_every_fusion_equals_brute_force(shape, seed):
     for *picks, w in np.ndindex(*choices, len(weights)):
         fused = plain.fuse([matrices[row] for row in first_rows + picks], weights[w])
         expected = plain.metrics(fused, owners, measures.ranks, measures.fmr)
+        expected |= {FNIR_AT.name(t): plain_fnir(fused, owners, t) for t in measures.fpir}
         actual = {name: values[*picks, w] for name, values in found.items()}
         assert actual == pytest.approx(expected, abs=1e-12, rel=0, nan_ok=True)
         assert actual["eer_threshold"] == expected["eer_threshold"]
@@ -105,3 +114,31 @@ def test_simplex_holds_the_numbers_that_people_type():
 
 def test_constant_scores_are_not_blown_up_by_a_norm():
     assert fit_norm("zscore", np.full(1000, 0.1))[1] == 1
+
+
+@pytest.mark.parametrize(
+    ("metric", "title", "higher"),
+    [
+        ("eer", "EER", False),
+        ("rank15", "rank-15", True),
+        ("fnmr_at_0_00001", "FNMR at 0.001% FMR", False),
+        ("fnir_at_0_1", "FNIR at 10% FPIR", False),
+    ],
+)
+def test_a_name_tells_its_title_and_direction(metric, title, higher):
+    assert metric in Measures((1, 15), (1e-5,), (0.1,)).rates
+    assert (metric_title(metric), higher_is_better(metric)) == (title, higher)
+
+
+@pytest.mark.parametrize("non_mated", [0, 9, 10])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_reason_is_given_for_just_the_metrics_that_are_null(non_mated, sparse):
+    subjects = np.append(np.arange(5), np.full(non_mated, 5))
+    cells = np.arange(1, 5 * len(subjects)) if sparse else None
+    trials = Trials(subjects, 5, np.zeros(6, bool), cells)
+    measures = Measures((1,), (0.05, 0.001), (0.1,))
+    found = measure(np.arange(len(trials), dtype=float)[None], trials.dev, measures)
+    for metric in measures.rates:
+        assert bool(measures.why_null(metric, trials.dev)) == np.isnan(found[metric][0])
+    if not sparse and not non_mated:
+        assert 'unenrolled = "impostors"' in measures.why_null("fnir_at_0_1", trials.dev)
