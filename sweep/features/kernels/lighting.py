@@ -1,0 +1,163 @@
+"""The loops of Tan and Triggs' normalisation.
+
+The C library's `pow` and `tanh` take one value at a time. The series here are as accurate, to a few
+units of rounding, and are plain arithmetic that the compiler vectorises on any processor.
+"""
+
+from math import factorial, log, sqrt
+
+import numpy as np
+from numba import njit
+
+from sweep.arrays import Floats
+
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
+
+_LOG_2 = log(2)
+_EXPM1_SERIES = tuple(1 / factorial(n) for n in range(13, 0, -1))
+_ATANH_SERIES = tuple(1 / n for n in range(19, 0, -2))
+_BITS_OF_ROOT_HALF = int(np.float64(sqrt(0.5)).view(np.int64))
+_ROUNDER = 1.5 * 2**52  # adding it rounds to an integer, which is then in the sum's lowest bits
+
+
+@njit(**_OPTIONS)
+def look_up_levels(image: Floats, table: Floats, out: Floats) -> bool:
+    """Write `table[255 * pixel]` to `out`, or return False if the pixels are not 8-bit levels."""
+    levels = np.empty(image.shape[1], np.uint8)
+    for y in range(image.shape[0]):
+        exact = True
+        for x in range(image.shape[1]):
+            level = np.rint(min(max(0.0, image[y, x] * 255), 255.0))
+            exact &= level / 255 == image[y, x]
+            levels[x] = np.int32(level)
+        if not exact:
+            return False
+        for x in range(image.shape[1]):
+            out[y, x] = table[levels[x]]
+    return True
+
+
+@njit(**_OPTIONS)
+def is_constant(image: Floats) -> bool:
+    for pixel in image.flat:  # noqa: SIM110 (numba has no generators)
+        if pixel != image[0, 0]:
+            return False
+    return True
+
+
+@njit(**_OPTIONS)
+def difference_of_blurs(image: Floats, first: Floats, second: Floats) -> Floats:
+    """One blur less another, each given by its weights from the centre outwards."""
+    height, width = image.shape
+    difference, other = np.empty((height, width)), np.empty(width)
+    padded = np.empty(width + 2 * max(len(first), len(second)))
+    for y in range(height):
+        row = difference[y]
+        _blur_row(image, y, first, padded, row)
+        _blur_row(image, y, second, padded, other)
+        for x in range(width):
+            row[x] -= other[x]
+    return difference
+
+
+@njit(**_OPTIONS)
+def _blur_row(image: Floats, y: int, weights: Floats, padded: Floats, out: Floats) -> None:
+    """One row of SciPy's `gaussian_filter`, with its very order of operations.
+
+    In a flat patch the difference of two blurs is only their rounding error. A small power of that
+    is far from zero, so another order would visibly change the whole image's contrast.
+    """
+    height, width = image.shape
+    radius = len(weights) - 1
+    line, centre = padded[radius:], weights[0]
+    for x in range(width):
+        line[x] = image[y, x] * centre
+    for offset in range(radius, 0, -1):
+        up, down = _mirrored(y - offset, height), _mirrored(y + offset, height)
+        weight = weights[offset]
+        for x in range(width):
+            line[x] += (image[up, x] + image[down, x]) * weight
+    for offset in range(radius):
+        padded[offset] = line[_mirrored(offset - radius, width)]
+        line[width + offset] = line[_mirrored(width + offset, width)]
+    for x in range(width):
+        out[x] = line[x] * centre
+    for offset in range(radius, 0, -1):
+        left, right, weight = (
+            np.uint64(radius - offset),
+            np.uint64(radius + offset),
+            weights[offset],
+        )
+        for i in range(np.uint64(width)):  # unsigned indices cannot wrap, so this is vectorised
+            out[i] += (padded[i + left] + padded[i + right]) * weight
+
+
+@njit(**_OPTIONS)
+def _mirrored(index: int, length: int) -> int:
+    while not 0 <= index < length:
+        index = -1 - index if index < 0 else 2 * length - 1 - index
+    return index
+
+
+@njit(**_OPTIONS, fastmath={"contract"})
+def equalize_contrast(values: Floats, alpha: float, tau: float, powers: Floats) -> None:
+    """Rescale `values` twice and squash them, in place. `powers` is working space."""
+    for i in range(len(values)):
+        size = abs(values[i])
+        powers[i] = _exp(alpha * _log(size)) if size > 1e-300 else 0.0
+    # A power of a rescaled, capped value is the rescaled, capped power, so one pass of powers
+    # serves both means, and the first rescaling only moves the cap.
+    cap = tau**alpha * _capped_mean(powers, np.inf)
+    divisor = max(_capped_mean(powers, cap) ** (1 / alpha), 1e-300)
+    scale = 2 / (tau * divisor)
+    for i in range(len(values)):
+        grown = _expm1(min(abs(values[i]) * scale, 40.0))  # tanh is 1 long before
+        values[i] = np.copysign(tau * (grown / (grown + 2)), values[i])
+
+
+@njit(**_OPTIONS, fastmath={"reassoc"})
+def _capped_mean(values: Floats, cap: float) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += min(values[i], cap)
+    return total / len(values)
+
+
+@njit(inline="always")
+def _log(x: float) -> float:
+    """The logarithm of a positive, normal number, by its exponent and a series for the rest."""
+    bits = np.float64(x).view(np.int64)
+    exponent = (bits - _BITS_OF_ROOT_HALF) >> 52
+    rest = np.int64(bits - (exponent << 52)).view(np.float64)
+    ratio = (rest - 1) / (rest + 1)
+    return np.int32(exponent) * _LOG_2 + 2 * ratio * _polynomial(_ATANH_SERIES, ratio * ratio)
+
+
+@njit(inline="always")
+def _exp(x: float) -> float:
+    power_of_two, excess = _split_exp(min(max(x, -700.0), 700.0))
+    return power_of_two * excess + power_of_two
+
+
+@njit(inline="always")
+def _expm1(x: float) -> float:
+    power_of_two, excess = _split_exp(x)
+    return power_of_two * excess + (power_of_two - 1)
+
+
+@njit(**_OPTIONS, fastmath={"contract"}, forceinline=True)
+def _split_exp(x: float) -> tuple[float, float]:
+    """A power of two p and a small e such that exp(x) = p (1 + e), for |x| up to 700."""
+    rounded = x * (1 / _LOG_2) + _ROUNDER
+    rest = x - (rounded - _ROUNDER) * _LOG_2
+    power_of_two = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
+    return power_of_two, rest * _polynomial(_EXPM1_SERIES, rest)
+
+
+@njit(**_OPTIONS, fastmath={"contract"}, forceinline=True)
+def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    """Horner's rule, from the highest power's coefficient."""
+    total = coefficients[0]
+    for n in range(1, len(coefficients)):
+        total = total * x + coefficients[n]
+    return total
