@@ -1,13 +1,13 @@
 """The order in which a probe set's scores are kept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.arrays import Indices
+from sweep.arrays import Flags, Indices
 
 
 @dataclass(frozen=True)
@@ -39,34 +39,42 @@ class Trials:
     """Which probe is compared with which subject.
 
     Attributes:
-        owners: each probe's subject; numbers from `n_subjects` up are people who are not enrolled.
+        probe_subjects: each probe's person; those from `n_subjects` up are not enrolled.
         n_subjects: how many subjects are enrolled.
         held_out: for each person, whether their probes are `eval`. With none, there is one part.
         cells: the ascending flat positions of the trials in the probes x subjects matrix, or
             None for all of it.
+        in_eval: for each probe, whether it is `eval`, where some person has probes in both parts.
+            `held_out` then marks those who have any image in `eval`.
     """
 
-    owners: Indices
+    probe_subjects: Indices
     n_subjects: int
-    held_out: NDArray[np.bool_]
+    held_out: Flags
     cells: Indices | None = None
+    in_eval: Flags | None = None
 
     def __len__(self) -> int:
-        return len(self.owners) * self.n_subjects if self.cells is None else len(self.cells)
+        return len(self.probe_subjects) * self.n_subjects if self.cells is None else len(self.cells)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """The cached order is cheaper to work out again than to send."""
-        return Trials, (self.owners, self.n_subjects, self.held_out, self.cells)
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the fields: the cached order is cheaper to work out again than to send."""
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     @cached_property
-    def _probes_by_part(self) -> dict[str, NDArray[np.bool_]]:
-        in_eval = self.held_out[self.owners]
+    def probes_by_part(self) -> dict[str, Flags]:
+        """For each part, which probes it has."""
+        in_eval = self.held_out[self.probe_subjects] if self.in_eval is None else self.in_eval
         return {"dev": ~in_eval, "eval": in_eval} if self.held_out.any() else {"all": ~in_eval}
+
+    @property
+    def owners(self) -> Indices:
+        return self.probe_subjects
 
     def _genuine(self) -> Indices:
         """The positions of the genuine trials, in the order of the cells."""
-        enrolled = np.flatnonzero(self.owners < self.n_subjects)
-        cells = enrolled * self.n_subjects + self.owners[enrolled]
+        enrolled = np.flatnonzero(self.probe_subjects < self.n_subjects)
+        cells = enrolled * self.n_subjects + self.probe_subjects[enrolled]
         return cells if self.cells is None else np.flatnonzero(np.isin(self.cells, cells))
 
     def _probe_of(self, positions: Indices) -> Indices:
@@ -74,15 +82,15 @@ class Trials:
 
     def _per_probe(self) -> Indices:
         if self.cells is None:
-            return np.full(len(self.owners), self.n_subjects)
-        return np.bincount(self.cells // self.n_subjects, minlength=len(self.owners))
+            return np.full(len(self.probe_subjects), self.n_subjects)
+        return np.bincount(self.cells // self.n_subjects, minlength=len(self.probe_subjects))
 
     @cached_property
     def parts(self) -> list[Part]:
         """The parts in their order. The first is the one on which choices are made."""
         parts, start = [], 0
         genuine_probes, per_probe = self._probe_of(self._genuine()), self._per_probe()
-        for name, probes in self._probes_by_part.items():
+        for name, probes in self.probes_by_part.items():
             n_genuine, size = int(probes[genuine_probes].sum()), int(per_probe[probes].sum())
             offsets = n_genuine + np.arange(n_genuine + 1) * (self.n_subjects - 1)
             span = slice(start, start + size)
@@ -107,9 +115,9 @@ class Trials:
     def order(self) -> Indices:
         """Indexing scores that are in the order of the cells by this gives the score vector."""
         genuine, per_probe = self._genuine(), self._per_probe()
-        enrolled = self.owners < self.n_subjects
+        enrolled = self.probe_subjects < self.n_subjects
         runs = []
-        for probes in self._probes_by_part.values():
+        for probes in self.probes_by_part.values():
             impostor = np.repeat(probes & enrolled, per_probe)
             impostor[genuine] = False
             runs.append(genuine[probes[self._probe_of(genuine)]])
@@ -120,7 +128,7 @@ class Trials:
     def subjects_in(self, part: Part) -> int:
         """How many subjects have a genuine trial in the part."""
         probes = self._probe_of(self._genuine())
-        return len(np.unique(self.owners[probes[self._probes_by_part[part.name][probes]]]))
+        return len(np.unique(self.probe_subjects[probes[self.probes_by_part[part.name][probes]]]))
 
     def pairs(self) -> tuple[Indices, Indices]:
         """The probe and the claimed subject of each entry of the score vector."""
@@ -131,9 +139,116 @@ class Trials:
     def people(self) -> tuple[Indices, Indices]:
         """The person who probes and the person who is claimed, in each entry of the vector."""
         probes, claimed = self.pairs()
-        return self.owners[probes], claimed
+        return self.probe_subjects[probes], claimed
 
     @property
     def strata(self) -> Indices:
         """A number for each person. Resampling keeps the count of people with each number."""
         return self.held_out + 2 * (np.arange(len(self.held_out)) >= self.n_subjects)
+
+
+@dataclass(frozen=True)
+class DisjointTrials(Trials):
+    """Each probe meets only the subjects of its own part.
+
+    The cells are dev's matrix of probes x subjects, and then eval's.
+    """
+
+    @cached_property
+    def _galleries(self) -> list[tuple[Indices, Indices, Trials]]:
+        """For each part: its probes, its people (the enrolled first), and its trials alone."""
+        galleries = []
+        for is_eval in (False, True):
+            belongs = self.held_out == is_eval
+            probes, people = np.flatnonzero(belongs[self.probe_subjects]), np.flatnonzero(belongs)
+            alone = Trials(
+                np.searchsorted(people, self.probe_subjects[probes]),
+                int(belongs[: self.n_subjects].sum()),
+                np.zeros(len(people), bool),
+            )
+            galleries.append((probes, people, alone))
+        return galleries
+
+    def __len__(self) -> int:
+        return sum(len(alone) for *_, alone in self._galleries)
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        dev, held_out = (alone for *_, alone in self._galleries)
+        return [
+            replace(dev.dev, name="dev"),
+            replace(held_out.dev, name="eval", span=slice(len(dev), len(self))),
+        ]
+
+    @cached_property
+    def order(self) -> Indices:
+        dev, held_out = (alone for *_, alone in self._galleries)
+        return np.concatenate([dev.order, len(dev) + held_out.order])
+
+    def pairs(self) -> tuple[Indices, Indices]:
+        all_probes, all_claimed = [], []
+        for probes, people, alone in self._galleries:
+            probe, claimed = alone.pairs()
+            all_probes.append(probes[probe])
+            all_claimed.append(people[claimed])
+        return np.concatenate(all_probes), np.concatenate(all_claimed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairTrials(Trials):
+    """Listed comparisons of one image with another, which have no ranks.
+
+    Every image is a probe and every person counts as enrolled. The cells are the list's lines.
+
+    Attributes:
+        listed: (pairs, 2), the two probes of each pair.
+        genuine: each pair's label, which holds whatever `probe_subjects` says.
+        pair_in_eval: for each pair, whether it is `eval`. With none, there is one part.
+    """
+
+    listed: NDArray[np.integer[Any]]
+    genuine: Flags
+    pair_in_eval: Flags
+
+    def __len__(self) -> int:
+        return len(self.genuine)
+
+    def _pairs_by_part(self) -> dict[str, Flags]:
+        in_eval = self.pair_in_eval
+        return {"dev": ~in_eval, "eval": in_eval} if in_eval.any() else {"all": ~in_eval}
+
+    @cached_property
+    def probes_by_part(self) -> dict[str, Flags]:
+        """An image can be in both parts."""
+        return {
+            name: np.bincount(self.listed[pairs].ravel(), minlength=len(self.probe_subjects)) > 0
+            for name, pairs in self._pairs_by_part().items()
+        }
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        parts, start = [], 0
+        for name, pairs in self._pairs_by_part().items():
+            stop = start + int(np.count_nonzero(pairs))
+            n_genuine = int(np.count_nonzero(pairs & self.genuine))
+            parts.append(Part(name, slice(start, stop), n_genuine, None))
+            start = stop
+        return parts
+
+    @cached_property
+    def order(self) -> Indices:
+        parts, kinds = self._pairs_by_part().values(), (self.genuine, ~self.genuine)
+        return np.concatenate([np.flatnonzero(pairs & kind) for pairs in parts for kind in kinds])
+
+    def subjects_in(self, part: Part) -> int:
+        probes = self.listed[self._pairs_by_part()[part.name] & self.genuine, 0]
+        return len(np.unique(self.probe_subjects[probes]))
+
+    def pairs(self) -> tuple[Indices, Indices]:
+        """The first and the second image of each entry of the score vector."""
+        first, second = (self.listed[self.order, side].astype(np.int64) for side in (0, 1))
+        return first, second
+
+    def people(self) -> tuple[Indices, Indices]:
+        first, second = self.pairs()
+        return self.probe_subjects[first], self.probe_subjects[second]

@@ -1,11 +1,12 @@
 """The protocol's random choices. Each depends on the seed and on positions, never on names."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import IntEnum
 from fractions import Fraction
 
 import numpy as np
 
+from sweep.arrays import Floats, Indices
 from sweep.datasets.order import natural_key
 from sweep.errors import SweepError
 
@@ -17,20 +18,33 @@ class Draw(IntEnum):
     TRAINING = 2
     HOLDOUT = 3
     HOLDOUT_IMPOSTORS = 4
+    COHORT = 5
+    HOLDOUT_PAIRS = 6
 
 
-def lots(count: int, seed: int, draw: Draw, repeat: int = 0) -> np.ndarray:
+def random_keys(count: int, seed: int, draw: Draw, repeat: int = 0) -> Floats:
     """A random number for each of `count` positions; the lowest are the ones drawn."""
     return np.random.default_rng([int(draw), repeat, seed]).random(count)
 
 
+def draw_positions(
+    count: int, fraction: float, seed: int, draw: Draw, barred: Sequence[int] = ()
+) -> Indices:
+    """That fraction of `count` positions, rounded down. The barred are passed over."""
+    queue = np.argsort(random_keys(count, seed, draw))
+    wanted = int(Fraction(str(fraction)) * count)  # in floats, 0.29 * 100 is under 29
+    return queue[~np.isin(queue, barred)][:wanted]
+
+
 def draw_subjects(
-    subjects: Sequence[str], fraction: float, seed: int, draw: Draw
+    subjects: Sequence[str], fraction: float, seed: int, draw: Draw, barred: Collection[str] = ()
 ) -> frozenset[str]:
-    """That fraction of the subjects, rounded down, whatever order they are given in."""
+    """That fraction of the subjects, whatever order they are given in."""
     ordered = sorted(set(subjects), key=natural_key)
-    count = int(Fraction(str(fraction)) * len(ordered))  # in floats, 0.29 * 100 is under 29
-    return frozenset(ordered[i] for i in np.argsort(lots(len(ordered), seed, draw))[:count])
+    taken = [at for at, name in enumerate(ordered) if name in barred]
+    return frozenset(
+        ordered[at] for at in draw_positions(len(ordered), fraction, seed, draw, taken)
+    )
 
 
 def draw_holdout(

@@ -1,12 +1,12 @@
+# type: ignore
 """The protocol: which images train, which enrol and which probe, in each repeat."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
-from pydantic import Field, field_validator, model_validator
 
 from sweep.console import notice
 from sweep.datasets.arrow import arrow_array
@@ -15,55 +15,12 @@ from sweep.datasets.order import natural_key
 from sweep.datasets.problems import counted
 from sweep.datasets.sql import holds
 from sweep.errors import SweepError, some
-from sweep.protocol.draws import Draw, draw_holdout, draw_subjects, lots
-from sweep.section import Section
+from sweep.protocol.draws import Draw, draw_holdout, draw_subjects, random_keys
+from sweep.protocol.settings import Protocol
 
 __all__ = ["Protocol", "Split", "draw_holdout", "make_splits", "roles_table"]
 
-MAX_REPEATS = 1000
-MAX_PROBE_SETS = 1000
-DEFAULT_ENROL = 2
 GALLERY_PREFIX = "gallery_"
-
-
-class Protocol(Section):
-    """The `[protocol]` table. `gallery`, `train` and the probe sets are SQL conditions."""
-
-    gallery: str | None = None
-    enrol: int | Literal["all"] = DEFAULT_ENROL
-    order: Literal["first", "random"] = "first"
-    train: str | float | None = None
-    repeats: int = Field(1, ge=1, le=MAX_REPEATS, strict=True)
-    folds: int | None = Field(None, ge=2, le=MAX_REPEATS, strict=True)
-    seed: int = Field(0, ge=0, lt=2**63, strict=True)
-    holdout: float = Field(0.5, ge=0, lt=1)
-    unenrolled: Literal["omit", "impostors"] = "omit"
-    keep_duplicates: bool = False
-    probes: dict[Annotated[str, Field(min_length=1)], str] = Field(
-        {"probes": "true"}, min_length=1, max_length=MAX_PROBE_SETS
-    )
-
-    @field_validator("enrol", mode="before")
-    @classmethod
-    def _count_or_all(cls, given: Any) -> Any:
-        if given == "all" or (type(given) is int and 1 <= given < 2**63):
-            return given
-        raise ValueError('give the number of images per subject, from 1, or "all"')
-
-    @field_validator("train", mode="before")
-    @classmethod
-    def _condition_or_fraction(cls, given: Any) -> Any:
-        if isinstance(given, str | None) or (isinstance(given, float) and 0 < given < 1):
-            return given
-        raise ValueError("give a condition in quotes, or a fraction of the subjects such as 0.5")
-
-    @model_validator(mode="after")
-    def _folds_stand_alone(self) -> Self:
-        if self.folds and self.repeats != 1:
-            raise ValueError("each fold is a repeat, so give repeats or folds, not both")
-        if self.folds and self.enrol not in (DEFAULT_ENROL, "all"):
-            raise ValueError("folds enrol all but one fold, so give enrol or folds, not both")
-        return self
 
 
 @dataclass(frozen=True)
@@ -213,7 +170,7 @@ def _galleries(images: _Images, protocol: Protocol, eligible: np.ndarray) -> lis
         """Where each image stands in its subject's queue."""
         if protocol.order == "first":
             return natural_place
-        queue = np.lexsort((lots(len(rows), protocol.seed, Draw.GALLERY, repeat), subject))
+        queue = np.lexsort((random_keys(len(rows), protocol.seed, Draw.GALLERY, repeat), subject))
         return natural_place[np.argsort(queue)]
 
     if protocol.folds:

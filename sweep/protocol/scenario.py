@@ -56,3 +56,4 @@ class Scenario:
     repeat: int
     matchups: tuple[Matchup, ...]
     named: NamedTrials
+    gallery_varies: bool = False  # other repeats or enrolment sizes enrol other images
