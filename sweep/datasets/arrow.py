@@ -10,8 +10,18 @@ import pyarrow as pa
 _EPOCH = date(1970, 1, 1)
 
 
-def arrow_array(values: Sequence[Any]) -> pa.Array:
-    """An array of str, int, float, bool or date values, all of one type. None becomes NULL."""
+def arrow_array(values: Sequence[Any] | np.ndarray) -> pa.Array:
+    """An array of str, int, float, bool or date values, all of one type. None becomes NULL.
+
+    A flat NumPy array of numbers keeps its type, and its NaN becomes NULL.
+    """
+    if isinstance(values, np.ndarray):
+        if values.dtype.kind in "iuf":
+            numbers = np.ascontiguousarray(values)
+            return _assembled(pa.from_numpy_dtype(numbers.dtype), ~np.isnan(numbers), [numbers])
+        if values.dtype == bool:
+            return _assembled(pa.bool_(), np.ones(len(values), bool), [_bits(values)])
+        return arrow_array(values.tolist())
     kind = next((type(value) for value in values if value is not None), str)
     if kind is str:
         texts = [(value or "").encode(errors="backslashreplace") for value in values]
@@ -25,11 +35,13 @@ def arrow_array(values: Sequence[Any]) -> pa.Array:
     else:
         numbers = np.array([value or 0 for value in values], kind)
         arrow_type, buffers = pa.from_numpy_dtype(numbers.dtype), [numbers]
-    present = _bits([value is not None for value in values])
-    return pa.Array.from_buffers(
-        arrow_type, len(values), [pa.py_buffer(buffer) for buffer in (present, *buffers)]
-    )
+    return _assembled(arrow_type, np.array([value is not None for value in values], bool), buffers)
 
 
-def _bits(flags: list[bool]) -> np.ndarray:
-    return np.packbits(np.array(flags, bool), bitorder="little")
+def _assembled(arrow_type: pa.DataType, present: np.ndarray, buffers: list[Any]) -> pa.Array:
+    wrapped = [pa.py_buffer(buffer) for buffer in (_bits(present), *buffers)]
+    return pa.Array.from_buffers(arrow_type, len(present), wrapped)
+
+
+def _bits(flags: list[bool] | np.ndarray) -> np.ndarray:
+    return np.packbits(np.asarray(flags, bool), bitorder="little")

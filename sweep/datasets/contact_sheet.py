@@ -18,6 +18,7 @@ _GAP = 6
 
 def contact_sheet(dataset: Dataset) -> bytes:
     """A PNG of faces from all over the data set, each above its subject and file name."""
+    assert dataset.pixels
     count, height, width = dataset.pixels.shape
     rows = np.linspace(0, count - 1, min(count, MOST_FACES)).round().astype(int).tolist()
     scale = _CELL / max(height, width)

@@ -1,9 +1,9 @@
 """A user's data as a table and pixels."""
 
-import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -14,59 +14,80 @@ import pyarrow as pa
 from sweep.console import notice
 from sweep.datasets.decoding import decode
 from sweep.datasets.entry import Entry
-from sweep.datasets.images import grey_levels
+from sweep.datasets.images import CHANNELS
 from sweep.datasets.pixels import Pixels
 from sweep.datasets.problems import Fault, Problems, counted
 from sweep.datasets.readers.eyes import attach_eyes, left_first, tell_of_swapped
 from sweep.datasets.readers.sources import list_entries
+from sweep.datasets.scale import Scale
 from sweep.datasets.settings import Data, Preprocess
 from sweep.datasets.table import image_table
+from sweep.digest import digest, short_hash
 from sweep.errors import SweepError, some
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Images in natural order: a row of the table, a face and a digest for each."""
+    """Images in natural order: a row of the table, pixels and a digest for each."""
 
     table: pa.Table
-    pixels: Pixels
-    digests: list[str]  # of the grey pixels before preprocessing
+    pixels: Pixels | None  # None if the images were not decoded
+    digests: list[str]  # of the grey pixels before preprocessing, or else of the paths
     description: str
+    scale: Scale = field(default_factory=Scale)
 
     @cached_property
     def fingerprint(self) -> str:
         """A short hash of the paths, the subjects and the digests."""
         parts = [self.table["path"].to_pylist(), self.table["subject"].to_pylist(), self.digests]
-        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+        return short_hash(json.dumps(parts).encode())
 
 
-def load_dataset(data: Data, preprocess: Preprocess) -> Dataset:
-    """Find, check, decode and preprocess the images. One error names all that is wrong."""
+def load_dataset(
+    data: Data,
+    preprocess: Preprocess,
+    *,
+    decode_images: bool = True,
+    only: Callable[[list[str]], Collection[str]] | None = None,
+) -> Dataset:
+    """Find, check, decode and preprocess the images. One error names all that is wrong.
+
+    Args:
+        decode_images: if false, there are no pixels, and a manifest's files need not exist.
+        only: gets the paths of all images and returns those to keep. The rest are never opened.
+    """
     problems = Problems()
-    entries = list_entries(data, problems)
-    if preprocess.align:
+    entries = list_entries(data, problems, only, need_files=decode_images)
+    if preprocess.align and (decode_images or data.without_eyes == "skip"):
         entries = _with_eyes(entries, data, problems)
-    elif data.eyes:
+    elif data.eyes and not preprocess.align:
         notice('data.eyes has no effect without preprocess.align, such as align = "feret"')
     table = image_table(entries, data, problems)
-    pixels, digests = decode(entries, preprocess, problems)
-    count, height, width = pixels.shape
-    images = counted(count, "synthetic image" if data.source == "synthetic" else "image")
+    images = counted(len(entries), "synthetic image" if data.source == "synthetic" else "image")
     subjects = counted(len({entry.cells["subject"] for entry in entries}), "subject")
-    return Dataset(table, pixels, digests, f"{images} of {subjects}, {height} x {width}")
+    if not decode_images:
+        problems.refuse_if_any()
+        digests = [digest(os.fsencode(entry.path)) for entry in entries]
+        return Dataset(table, None, digests, f"{images} of {subjects}")
+    pixels, digests, scale = decode(entries, preprocess, problems)
+    _, height, width = pixels.shape
+    return Dataset(table, pixels, digests, f"{images} of {subjects}, {height} x {width}", scale)
 
 
 def load_faces(
     images: Sequence[str | PathLike[str] | np.ndarray] | np.ndarray,
     preprocess: Preprocess,
     eyes: np.ndarray | None = None,
+    scale: Scale | None = None,
 ) -> Pixels:
-    """New images, as files or 2-D arrays, through a sweep's preprocessing.
+    """New images, as files or grey or colour arrays, through a sweep's preprocessing.
 
-    Alignment needs `eyes`, of shape (n, 4): x and y of one eye and then of the other.
+    Args:
+        eyes: (n, 4), x and y of one eye and then of the other. Alignment needs them.
+        scale: the sweep's `Dataset.scale`; by default that of 8-bit images.
     """
-    if isinstance(images, str | PathLike) or not len(images):
-        raise SweepError("Give a list of one or more image files or 2-D arrays.")
+    if isinstance(images, str | PathLike) or not len(images) or _is_one_colour_image(images):
+        raise SweepError("Give a list of one or more image files or arrays.")
     if preprocess.align and np.shape([] if eyes is None else eyes) != (len(images), 4):
         raise SweepError(
             f"The faces are aligned, so give eyes of shape ({len(images)}, 4): for each image, "
@@ -75,26 +96,24 @@ def load_faces(
     problems = Problems()
     entries, swapped = [], []
     for row, image in enumerate(images):
-        name = str(image) if isinstance(image, str | PathLike) else f"image {row}"
-        try:
-            entry = Entry(name, Path(image) if isinstance(image, str | PathLike) else _grey(image))
-            if preprocess.align and eyes is not None:
-                given = tuple(map(float, eyes[row]))
+        if isinstance(image, str | PathLike):
+            entry = Entry(str(image), Path(image))
+        else:
+            entry = Entry(f"image {row}", image)
+        entries.append(entry)
+        if preprocess.align and eyes is not None:
+            given = tuple(map(float, eyes[row]))
+            try:
                 entry.eyes = left_first(given)
-                swapped += [name] * (entry.eyes != given)
-            entries.append(entry)
-        except Fault as fault:
-            problems.add(name, fault)
+                swapped += [entry.path] * (entry.eyes != given)
+            except Fault as fault:
+                problems.add(entry.path, fault)
     tell_of_swapped(swapped)
-    return decode(entries, preprocess, problems)[0]
+    return decode(entries, preprocess, problems, scale or Scale())[0]
 
 
-def _grey(image: np.ndarray) -> np.ndarray:
-    image = np.asarray(image)
-    if image.ndim != 2 or not image.size or image.dtype.kind not in "buif":
-        remedy = "Give a list of grey images, each an array of numbers of shape (height, width)."
-        raise Fault("Arrays that are not images", remedy, f"shape {image.shape}")
-    return grey_levels(image)
+def _is_one_colour_image(images: object) -> bool:
+    return isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] in CHANNELS
 
 
 def _with_eyes(entries: list[Entry], data: Data, problems: Problems) -> list[Entry]:

@@ -1,116 +1,131 @@
 """Many images, decoded and preprocessed into one array."""
 
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from time import perf_counter
+from typing import TypeVar
 
 import numpy as np
 
 from sweep.console import progress
 from sweep.datasets.entry import Entry
-from sweep.datasets.images import digest, pillow_quiet, read_grey, read_size
+from sweep.datasets.images import as_image, digest, pillow_quiet, read_grey, read_size, to_grey
 from sweep.datasets.memory import check_fits
 from sweep.datasets.pixels import Pixels
-from sweep.datasets.preprocess import Face, ellipse_mask, preprocess_image
+from sweep.datasets.preprocess import CodedImage, ellipse_mask, preprocess_image
 from sweep.datasets.problems import Fault, Problems, counted
+from sweep.datasets.scale import Extent, Scale
 from sweep.datasets.settings import Preprocess
 
 _BATCH = 64
 _MAX_THREADS = 8
-# Quicker images spend their time in Python, where threads only get in each other's way.
-_SECONDS_WORTH_A_THREAD = 0.0005
+# Smaller images spend their time in Python, where threads only get in each other's way.
+_PIXELS_WORTH_A_THREAD = 50_000
 
-Outcome = tuple[Face, str] | Fault | None
+T = TypeVar("T")
 
 
 def decode(
-    entries: list[Entry], settings: Preprocess, problems: Problems
-) -> tuple[Pixels, list[str]]:
-    """The entries' pixels and digests. Refuses with these and all earlier problems, if any."""
+    entries: list[Entry], settings: Preprocess, problems: Problems, scale: Scale | None = None
+) -> tuple[Pixels, list[str], Scale]:
+    """The entries' pixels, digests and scale, which is measured unless given.
+
+    Refuses with these and all earlier problems, if any.
+    """
     count = len(entries)
     codes = np.empty((0, 0, 0), np.uint8)
-    offset, divisor = np.zeros(count), np.ones(count)
-    digests = []
+    offset, divisor, digests = np.zeros(count), np.ones(count), [""] * count
     by_size: dict[tuple[int, ...], list[str]] = {}
-    with pillow_quiet(), progress("Loading images", count) as advance:
-        for row, outcome in enumerate(_outcomes(entries, settings)):
-            advance(1)
-            if isinstance(outcome, Fault):
-                problems.add(entries[row].path, outcome)
-            if not isinstance(outcome, tuple):
-                continue
-            face, hashed = outcome
-            by_size.setdefault(face.codes.shape, []).append(entries[row].path)
-            if len(by_size) > 1:
-                continue
-            if not codes.size or not np.can_cast(face.codes.dtype, codes.dtype):
-                codes = _room_for(face.codes, count, codes[:row])
-            codes[row], offset[row], divisor[row] = face
-            digests.append(hashed)
+    rows, scaled = dict(enumerate(entries)), scale.apply_to_new if scale else None
+    while rows:  # images that need the scale are measured first, and read again once it is known
+        extents = {}
+        for row, outcome in _each(partial(_load, settings, scaled), rows, problems, "Loading"):
+            if isinstance(outcome, Extent):
+                extents[row] = outcome
+            elif outcome:
+                image, digests[row] = outcome
+                by_size.setdefault(image.codes.shape, []).append(entries[row].path)
+                if len(by_size) == 1:
+                    codes = _room_for(image.codes, count, codes)
+                    codes[row], offset[row], divisor[row] = image
+        scale = scale or Scale.measure({rows[row].path: extents[row] for row in extents}, problems)
+        rows, scaled = {row: entries[row] for row in extents}, scale.apply
     if len(by_size) > 1:
         _add_mixed_sizes(by_size, problems)
     problems.refuse_if_any()
     mask = ellipse_mask(settings.mask, codes.shape[1:]) if settings.mask else None
-    return Pixels(codes, offset, divisor, mask), digests
+    return Pixels(codes, offset, divisor, mask), digests, scale or Scale()
 
 
 def survey(entries: list[Entry], problems: Problems) -> list[tuple[int, ...]]:
     """The images' sizes, and the faults that show without decoding them."""
-    sizes = []
-    with pillow_quiet(), progress("Looking at images", len(entries)) as advance:
-        for entry in entries:
-            image = entry.image
-            try:
-                sizes.append(read_size(image) if isinstance(image, Path) else image.shape)
-            except Fault as fault:
-                problems.add(entry.path, fault)
-            advance(1)
-    return sizes
+    return [size for _, size in _each(_size, dict(enumerate(entries)), problems, "Looking at")]
 
 
-def _outcome(settings: Preprocess, entry: Entry) -> Outcome:
+def _size(entry: Entry) -> tuple[int, ...]:
+    image = entry.image
+    return read_size(image) if isinstance(image, Path) else as_image(image).shape[:2]
+
+
+def _load(
+    settings: Preprocess, scaled: Callable[[np.ndarray], np.ndarray] | None, entry: Entry
+) -> tuple[CodedImage, str] | Extent | None:
+    """The preprocessed image and its digest, or only its extent if it has to wait for a scale."""
+    values = read_grey(entry.image) if isinstance(entry.image, Path) else as_image(entry.image)
+    if settings.align and not entry.eyes:
+        return None  # refused already, and read only to name any damage as well
+    if scaled is None and values.dtype != np.uint8:
+        return Extent.of(values)
+    grey = to_grey(scaled(values) if scaled else values)
+    return preprocess_image(grey, entry.eyes, settings), digest(grey)
+
+
+def _each(
+    work: Callable[[Entry], T], entries: dict[int, Entry], problems: Problems, doing: str
+) -> Iterator[tuple[int, T]]:
+    """Each row with its result, with no more than a batch in memory. Faults go to `problems`."""
+
+    def attempt(row: int) -> T | Fault:
+        try:
+            return work(entries[row])
+        except Fault as fault:
+            return fault
+
+    rows = list(entries)
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
+    with pillow_quiet(), pool, progress(f"{doing} images", len(rows)) as advance:
+        for start in range(0, len(rows), _BATCH):
+            batch = rows[start : start + _BATCH]
+            outcomes = (pool.map if _is_large(entries[batch[0]]) else map)(attempt, batch)
+            for row, outcome in zip(batch, outcomes, strict=True):
+                advance(1)
+                if isinstance(outcome, Fault):
+                    problems.add(entries[row].path, outcome)
+                else:
+                    yield row, outcome
+
+
+def _is_large(entry: Entry) -> bool:
     try:
-        grey = read_grey(entry.image) if isinstance(entry.image, Path) else entry.image
-        if settings.align and not entry.eyes:
-            return None  # refused already, and read only to name any damage as well
-        return preprocess_image(grey, entry.eyes, settings), digest(grey)
-    except Fault as fault:
-        return fault
+        return math.prod(_size(entry)) >= _PIXELS_WORTH_A_THREAD
+    except Fault:
+        return False
 
 
-def _outcomes(entries: list[Entry], settings: Preprocess) -> Iterator[Outcome]:
-    """Each entry's outcome, in order, with no more than a batch waiting in memory."""
-    work = partial(_outcome, settings)
-    seconds = []
-    for entry in entries[:5]:
-        started = perf_counter()
-        outcome = work(entry)
-        seconds.append(perf_counter() - started)
-        yield outcome
-    rest = entries[len(seconds) :]
-    if not rest or sorted(seconds)[len(seconds) // 2] < _SECONDS_WORTH_A_THREAD:
-        yield from map(work, rest)
-        return
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
-        for start in range(0, len(rest), _BATCH):
-            yield from pool.map(work, rest[start : start + _BATCH])
-
-
-def _room_for(face: np.ndarray, count: int, earlier: np.ndarray) -> np.ndarray:
-    """An array for all images, of a type that holds this one and the earlier ones."""
-    dtype = np.result_type(face, earlier)
+def _room_for(image: np.ndarray, count: int, codes: np.ndarray) -> np.ndarray:
+    """The array of all images, made or widened so that it can hold this one too."""
+    dtype = np.result_type(image, codes)
+    if codes.size and dtype == codes.dtype:
+        return codes
     check_fits(
-        count * face.size * dtype.itemsize,
-        f"{counted(count, 'image')} of {face.shape[0]} x {face.shape[1]}",
+        count * image.size * dtype.itemsize,
+        f"{counted(count, 'image')} of {image.shape[0]} x {image.shape[1]}",
         "Set a smaller preprocess.size, or take fewer images with data.pattern.",
     )
-    codes = np.empty((count, *face.shape), dtype)
-    if earlier.size:
-        codes[: len(earlier)] = earlier
-    return codes
+    return codes.astype(dtype) if codes.size else np.zeros((count, *image.shape), dtype)
 
 
 def _add_mixed_sizes(by_size: dict[tuple[int, ...], list[str]], problems: Problems) -> None:

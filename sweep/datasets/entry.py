@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from sweep.datasets.problems import Fault
+
 
 @dataclass(slots=True)
 class Entry:
@@ -14,3 +16,4 @@ class Entry:
     image: Path | np.ndarray
     cells: dict[str, str] = field(default_factory=dict)
     eyes: tuple[float, ...] | None = None  # x and y of the eye on the image's left, then the other
+    absent: tuple[str, Fault] | None = None  # the row and fault to report if its pixels are needed

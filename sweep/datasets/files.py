@@ -3,8 +3,10 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from sweep.console import notice
 from sweep.datasets.entry import Entry
@@ -16,6 +18,8 @@ MAX_TEXT_BYTES = 500_000_000
 
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 _CSU_EXTENSION = re.compile(r"\.(sfi|nrm)$")  # Colorado State's lists name their own formats
+
+Named = TypeVar("Named", Entry, str)
 
 
 def walk(folder: Path) -> tuple[dict[str, Path], list[str]]:
@@ -97,24 +101,50 @@ def without_extension(path: str) -> str:
     return _CSU_EXTENSION.sub("", EXTENSION.sub("", path))
 
 
-class NameIndex:
-    """Finds images by names that may lack or add leading folders, or differ in extension."""
+class NameIndex(Generic[Named]):
+    """Finds entries or paths by names that may lack or add folders, or differ in extension."""
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        self._by_ending: dict[str, list[Entry]] = {}
-        self._by_path: dict[str, list[Entry]] = {}
-        for entry in entries:
-            for path in _spellings(entry.path):
-                self._by_path.setdefault(path, []).append(entry)
+    def __init__(self, images: Iterable[Named]) -> None:
+        self._by_ending: dict[str, list[Named]] = {}
+        self._by_path: dict[str, list[Named]] = {}
+        for image in images:
+            for path in _spellings(image if isinstance(image, str) else image.path):
+                self._by_path.setdefault(path, []).append(image)
                 for ending in _endings(path):
-                    self._by_ending.setdefault(ending, []).append(entry)
+                    self._by_ending.setdefault(ending, []).append(image)
 
-    def find(self, name: str) -> list[Entry]:
+    def find(self, name: str) -> list[Named]:
         for path in _spellings(tidy_path(name)):
             for ending in _endings(path):
                 if found := self._by_path.get(ending) or self._by_ending.get(path):
                     return found
         return []
+
+
+def file_finder(folder: Path) -> Callable[[str], Path | None]:
+    """A function that finds a path from the folder, in any case and with or without extension."""
+
+    @cache
+    def names_in(parent: Path) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for file in parent.iterdir():
+            for spelling in _spellings(composed(file.name)):
+                names.setdefault(spelling, []).append(file.name)
+        return names
+
+    def find(path: str) -> Path | None:
+        here = folder
+        try:
+            if (folder / path).is_file():
+                return folder / path
+            for name in Path(path).parts:
+                matches = names_in(here).get(name.casefold(), [])
+                here /= matches[0] if len(matches) == 1 else name
+            return here if here.is_file() else None
+        except (OSError, ValueError):
+            return None
+
+    return find
 
 
 def _spellings(path: str) -> Iterable[str]:

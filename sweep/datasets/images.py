@@ -1,7 +1,6 @@
-"""One image file or array as grey pixels: uint8, uint16, or floats from 0 to 1."""
+"""One image file or array as grey pixels."""
 
 import bz2
-import hashlib
 import io
 import re
 import warnings
@@ -10,12 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from sweep.datasets.problems import Fault
+from sweep.digest import short_hash
 
 MAX_FILE_PIXELS = 80_000_000
 MAX_FILE_BYTES = 8 * MAX_FILE_PIXELS
+CHANNELS = (1, 3, 4)  # grey, colour, and colour with alpha
 
 # Pillow imports all its plug-ins on reaching TIFF, so the others come first.
 FORMATS = ("PPM", "PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "JPEG2000", "AVIF")
@@ -43,7 +45,7 @@ def is_image(file: Path) -> bool:
 
 
 def read_grey(file: Path) -> np.ndarray:
-    """The upright grey pixels of a file. Raises `Fault` where they cannot be trusted."""
+    """The upright grey pixels of a file, not yet scaled. Raises `Fault` for damage."""
     with _opened(file) as image:
         if image.format != "MPO":  # a camera's further frames are previews
             _check_single_frame(image)
@@ -51,7 +53,7 @@ def read_grey(file: Path) -> np.ndarray:
         if image.format != "PPM":
             ImageOps.exif_transpose(image, in_place=True)
         if image.mode[0] in "IF":  # convert("L") would clip these
-            return _deep_pixels(np.asarray(image))
+            return np.asarray(image)
         image.info.pop("transparency", None)
         return np.asarray(image if image.mode == "L" else image.convert("L"))
 
@@ -64,31 +66,45 @@ def read_size(file: Path) -> tuple[int, int]:
         return image.size if sideways and image.format != "TIFF" else image.size[::-1]
 
 
-def grey_levels(values: np.ndarray) -> np.ndarray:
-    """Numbers of no stated bit depth, as the first of 0-1, 8-bit and 16-bit that holds them."""
-    if values.dtype == np.uint8:
-        return values
-    low, high = float(values.min()), float(values.max())
-    if not 0 <= low <= high <= 65535:
-        remedy = "Give pixels from 0 to 1, 0 to 255 or 0 to 65535."
-        raise Fault("Pixel values out of range", remedy, f"{low:g} to {high:g}")
-    top = 1 if high <= 1 else 255 if high <= 255 else 65535
-    levels, dtype = (65535, np.uint16) if top == 65535 else (255, np.uint8)
-    codes = np.empty(values.shape, dtype)
-    for row, given in zip(codes, values, strict=True):  # row by row, to spare whole copies
-        scaled = given * np.float64(levels / top)
-        row[...] = np.rint(scaled)
-        if np.abs(scaled - row).max() > 1e-4:  # float32 holds k / 255 to 1e-5 of a level
-            return values if top == 1 else values / top
-    return _narrowed(codes)
+def as_image(values: ArrayLike) -> np.ndarray:
+    """An array as (height, width), or as (height, width, 3) if in colour. Alpha is dropped."""
+    image = np.asarray(values)
+    if image.ndim == 3 and image.shape[2] not in CHANNELS:
+        image = np.moveaxis(image, 0, 2)  # channels first, as in PyTorch
+    if image.ndim == 3 and image.shape[2] in CHANNELS:
+        image = image[..., 0] if image.shape[2] == 1 else image[..., :3]
+    if image.ndim < 2 or image.shape[2:] not in ((), (3,)) or not image.size:
+        remedy = "Give each image the shape (height, width) or (height, width, 3)."
+        raise Fault("Arrays that are not images", remedy, f"shape {np.shape(values)}")
+    if image.dtype.kind not in "buif":
+        raise Fault("Arrays that are not images", "Give arrays of numbers.", str(image.dtype))
+    return image
+
+
+def to_grey(image: np.ndarray) -> np.ndarray:
+    """A scaled image in grey, by Pillow's weights."""
+    if image.ndim == 2:
+        return image
+    if image.dtype == np.uint8:
+        return np.asarray(Image.fromarray(image).convert("L"))
+    return np.divide(image, white(image), dtype=np.float32) @ np.float32([0.299, 0.587, 0.114])
+
+
+def white(image: np.ndarray) -> float:
+    """The value of white in a scaled image, which is uint8, uint16 or floats."""
+    return 1.0 if image.dtype.kind == "f" else float(np.iinfo(image.dtype).max)
+
+
+def narrowed(grey: np.ndarray) -> np.ndarray:
+    """8-bit pixels that were saved as 16-bit, as they were before."""
+    if grey.dtype == np.uint16 and not (grey % 257).any():
+        return (grey // 257).astype(np.uint8)
+    return grey
 
 
 def digest(grey: np.ndarray) -> str:
-    """A short hash of an image's pixels."""
-    grey = np.ascontiguousarray(_narrowed(grey))
-    hashed = hashlib.sha256(f"{grey.shape}{grey.dtype.char}".encode())
-    hashed.update(grey.data)
-    return hashed.hexdigest()[:16]
+    """A short hash of an image's pixels. Stored results are matched by it."""
+    return short_hash(f"{grey.shape}{grey.dtype.char}".encode(), np.ascontiguousarray(grey))
 
 
 @contextmanager
@@ -163,16 +179,3 @@ def _check_single_frame(image: ImageFile.ImageFile) -> None:
         if image.size == size:  # a smaller one is a thumbnail
             raise Fault("Files that hold several images", "Save each frame as a file of its own.")
         image.seek(0)
-
-
-def _deep_pixels(values: np.ndarray) -> np.ndarray:
-    if values.dtype.kind == "f" or values.min() < 0 or values.max() > 65535:
-        return grey_levels(values)
-    return _narrowed(values.astype(np.uint16))
-
-
-def _narrowed(grey: np.ndarray) -> np.ndarray:
-    """8-bit pixels that were saved as 16-bit, as they were before."""
-    if grey.dtype == np.uint16 and not (grey % 257).any():
-        return (grey // 257).astype(np.uint8)
-    return grey

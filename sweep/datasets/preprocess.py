@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from sweep.datasets.images import white
 from sweep.datasets.problems import Fault
 from sweep.datasets.settings import MAX_FACE_PIXELS, Alignment, Ellipse, Preprocess
 from sweep.errors import SweepError
 
+_MOST_SHRINK_UNSMOOTHED = 3
 
-class Face(NamedTuple):
+
+class CodedImage(NamedTuple):
     """An image whose values are `(codes - offset) / divisor`."""
 
     codes: np.ndarray
@@ -21,9 +24,9 @@ class Face(NamedTuple):
 
 def preprocess_image(
     grey: np.ndarray, eyes: tuple[float, ...] | None, settings: Preprocess
-) -> Face:
+) -> CodedImage:
     """Run the steps that the settings ask for. The mask is left for `Pixels.take` to apply."""
-    codes, divisor = grey, 1.0 if grey.dtype.kind == "f" else float(256**grey.itemsize - 1)
+    codes, divisor = grey, white(grey)
     if settings.align or settings.size:
         image = Image.fromarray(np.divide(grey, divisor, dtype=np.float32))
         if settings.align and eyes:
@@ -43,11 +46,11 @@ def preprocess_image(
         divisor = float(at_or_below[-1])
         codes = at_or_below.astype(np.min_scalar_type(at_or_below[-1])).take(levels)
     if not settings.standardize:
-        return Face(codes, 0.0, divisor)
+        return CodedImage(codes, 0.0, divisor)
     values = codes[inside].astype(np.float64)
     if (deviation := float(values.std())) <= 1e-7 * divisor:  # what resampling leaves of nothing
         raise Fault("Blank images, which cannot be standardised", "Move them away.")
-    return Face(codes, float(values.mean()), deviation)
+    return CodedImage(codes, float(values.mean()), deviation)
 
 
 @lru_cache(maxsize=4)
@@ -67,7 +70,7 @@ def ellipse_mask(ellipse: Ellipse, size: tuple[int, int]) -> np.ndarray:
 
 
 def _levels(codes: np.ndarray, divisor: float) -> np.ndarray:
-    return np.rint(np.divide(codes, divisor, dtype=np.float64) * 255).astype(np.uint8)
+    return np.rint(np.divide(codes, divisor, dtype=np.float64) * 255).clip(0, 255).astype(np.uint8)
 
 
 def _aligned(image: Image.Image, eyes: tuple[float, ...], alignment: Alignment) -> Image.Image:
@@ -85,6 +88,12 @@ def _aligned(image: Image.Image, eyes: tuple[float, ...], alignment: Alignment) 
     )
     turn = (right - left) / (to_right - to_left)
     shift = left - turn * to_left
-    matrix = (turn.real, -turn.imag, shift.real, turn.imag, turn.real, shift.imag)
+    matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+    if abs(turn) > _MOST_SHRINK_UNSMOOTHED:  # Pillow smooths in `resize` but not in `transform`
+        width, height = (max(1, round(side / abs(turn))) for side in image.size)
+        matrix *= [[width / image.width], [height / image.height]]
+        image = image.resize((width, height), Image.Resampling.BILINEAR)
     size = alignment.size[::-1]
-    return image.transform(size, Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR)
+    return image.transform(
+        size, Image.Transform.AFFINE, list(matrix.flat), Image.Resampling.BILINEAR
+    )

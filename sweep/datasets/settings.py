@@ -3,7 +3,16 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictInt, field_validator, model_validator
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    StrictInt,
+    field_validator,
+    model_validator,
+)
 
 from sweep.datasets.readers.synthetic import Synthetic
 from sweep.section import Section, UserPath
@@ -106,7 +115,7 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
 class Pack(Section):
-    """How to read a .mat or .npz file that does not make it plain."""
+    """How to read a .mat or .npz file, or arrays in memory, where that is not plain."""
 
     images: str | None = None  # names of variables
     subjects: str | None = None
@@ -114,11 +123,43 @@ class Pack(Section):
     order: Literal["rows", "columns"] | None = None
 
 
+class InMemory:
+    """An array given from Python. An experiment is saved with its shape and without its values."""
+
+    def __init__(self, given: Any) -> None:
+        if isinstance(given, InMemory):
+            given = given.dump(with_values=True)
+        described = isinstance(given, dict) and isinstance(given.get("shape"), list | tuple)
+        if not described and (isinstance(given, str | dict | set) or not np.iterable(given)):
+            raise ValueError("give an array or a list, with an item for each image")
+        if not described and not hasattr(given, "shape"):
+            given = list(given)
+        self.values = None if described else given
+        self.shape = list(given["shape"] if described else getattr(given, "shape", [len(given)]))
+
+    def dump(self, with_values: bool) -> Any:
+        return self.values if with_values and self.values is not None else {"shape": self.shape}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, InMemory) and self.shape == other.shape
+
+    def __repr__(self) -> str:
+        return f"<array of shape {tuple(self.shape)}>"
+
+
+_Array = Annotated[
+    InMemory,
+    PlainValidator(lambda given: InMemory(given)),
+    PlainSerializer(lambda array, info: array.dump(with_values=not info.mode_is_json())),
+]
+
+
 class Data(Section):
     """Where the images are and what is known about each."""
 
     path: UserPath | None = None
     source: Literal["synthetic", "olivetti"] | None = None
+    arrays: dict[str, _Array] | None = None
     pattern: str | None = None
     images: UserPath | None = None  # the folder of the files that a manifest or list names
     eyes: UserPath | None = None
@@ -142,9 +183,9 @@ class Data(Section):
 
     @model_validator(mode="after")
     def _check_one_origin(self) -> Self:
-        if (self.path is None) == (self.source is None):
+        if [self.path, self.source, self.arrays].count(None) != 2:
             raise ValueError(
                 "give either path (a folder of images, a CSV manifest, or a .mat or .npz pack) "
-                'or source ("synthetic" or "olivetti")'
+                'or source ("synthetic" or "olivetti"), or from Python arrays'
             )
         return self

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweep.console import notice
+from sweep.datasets.delimited import PATH_COLUMNS
 from sweep.datasets.files import read_text
+from sweep.datasets.named_arrays import Arrays, choose, load_npz, reading
 from sweep.datasets.problems import counted
-from sweep.datasets.readers.manifest import PATH_COLUMNS, column_name
 from sweep.errors import SweepError, some
 from sweep.scores.image_keys import locate
 
@@ -26,17 +27,8 @@ def read_embeddings(path: Path, image_paths: Sequence[str]) -> np.ndarray:
     read = _READERS.get(path.suffix.lower())
     if read is None or not path.is_file():
         raise SweepError(f"{path} is not a .npz, .npy or .parquet file. Check the path.")
-    try:
+    with reading(path):
         keys, matrix = read(path)
-    except SweepError:
-        raise
-    except Exception as error:  # zipfile, zlib, NumPy and Arrow each have errors of their own
-        if "allow_pickle" in str(error):
-            raise SweepError(
-                f"{path} holds pickled Python objects, which could run code and are never loaded. "
-                "Save plain arrays: np.savez(file, paths=np.array(paths, str), embeddings=matrix)."
-            ) from None
-        raise SweepError(f"Cannot read {path} ({error}). Save or copy it again.") from None
     if matrix.dtype.kind not in "buif" or not matrix.size:
         raise SweepError(f"{path} holds no embeddings. Save a row of numbers for each image.")
     if matrix.shape[:1] != (len(keys),):
@@ -54,8 +46,7 @@ def read_embeddings(path: Path, image_paths: Sequence[str]) -> np.ndarray:
 
 
 def _read_npz(path: Path) -> Keyed:
-    with np.load(path, allow_pickle=False) as archive:
-        arrays = {name: archive[name] for name in archive.files}
+    arrays = load_npz(path)
     if any(array.dtype.kind in "US" for array in arrays.values()):
         return _paths_and_matrix(path, arrays)
     lengths = np.array([array.size for array in arrays.values()])
@@ -76,7 +67,7 @@ def _read_npy(path: Path) -> Keyed:
     return [line for line in read_text(listing).splitlines() if line.strip()], array
 
 
-def _paths_and_matrix(path: Path, arrays: dict[str, np.ndarray]) -> Keyed:
+def _paths_and_matrix(path: Path, arrays: Arrays) -> Keyed:
     texts = [name for name, array in arrays.items() if array.dtype.kind in "US"]
     matrices = [name for name, array in arrays.items() if name not in texts and array.ndim > 1]
     keys = arrays[_choose(path, texts, _PATH_NAMES)].ravel().tolist()
@@ -117,18 +108,13 @@ def _components(path: Path, numbers: pa.Table) -> list[str]:
 
 
 def _choose(path: Path, fitting: list[str], usual: tuple[str, ...]) -> str:
-    """The only array or column of the right kind, or else the one with a usual name."""
-    for wanted in usual:
-        for name in fitting:
-            if column_name(name).replace("_", "").removesuffix("s") == wanted:
-                return name
-    if len(fitting) != 1:
+    if (name := choose(fitting, usual)) is None:
         found = f"any of {some(map(repr, fitting))} could be them" if fitting else "there are none"
         raise SweepError(
             f"Cannot find the {usual[0]}s in {path}: {found}. Save them under the name "
             f"'{usual[0]}'."
         )
-    return fitting[0]
+    return name
 
 
 def _rows(path: Path, keys: list[str], lengths: np.ndarray, values: np.ndarray) -> Keyed:

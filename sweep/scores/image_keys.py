@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from sweep.datasets.entry import Entry
 from sweep.datasets.files import NameIndex, tidy_path
 from sweep.datasets.problems import counted
 from sweep.errors import SweepError, some
@@ -21,9 +20,9 @@ def locate(image_paths: Sequence[str], keys: Sequence[str], file: Path) -> np.nd
     for place, key in enumerate(keys):
         places.get(tidy_path(key), inexact).append(place)
     if unnamed := {path for path, found in places.items() if not found}:
-        index = NameIndex(Entry(path, Path(path)) for path in places)
+        index = NameIndex(list(places))
         for place in inexact:
-            fitting = [entry.path for entry in index.find(keys[place])]
+            fitting = index.find(keys[place])
             if len(fitting) > 1 and unnamed.intersection(fitting):
                 raise SweepError(
                     f"The key '{keys[place]}' in {file} fits several images: {some(fitting, 3)}. "

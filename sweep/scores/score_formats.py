@@ -1,6 +1,5 @@
 """Score files as other programs read and write them: bob's two formats, pyeer's and Parquet."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -12,7 +11,7 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
 from sweep.datasets.arrow import arrow_array
-from sweep.datasets.readers.manifest import column_name
+from sweep.datasets.delimited import DELIMITERS, Row, column_name, find_row
 from sweep.errors import SweepError, some
 
 # Each column's headings, in order of preference. The first is the one in bob's CSV.
@@ -26,7 +25,6 @@ BOB_HEADER = [headings[0] for headings in HEADINGS.values()]
 FOUR_COLUMNS = ("claimed_subject", "probe_subject", "probe_key", "score")
 
 _START_BYTES = 65_536
-_LINES_BEFORE_HEADER = 50
 _FORMATS = (
     f"A score file is CSV or Parquet with the columns {', '.join(BOB_HEADER)}, or text with "
     "lines of 'claimed_id real_id test_label score'."
@@ -41,30 +39,33 @@ def read_columns(path: Path) -> pa.Table:
         if start.startswith(b"PAR1"):
             return _read_parquet(path)
         lines = [line.decode("utf-8-sig") for line in (start + b".").splitlines()[:-1]]
-        for above, line in enumerate(lines[:_LINES_BEFORE_HEADER]):
-            for delimiter in ",;\t| ":
-                header = next(csv.reader([line], delimiter=delimiter), [])
-                if places := _places(path, header):
-                    table = _read_csv(path, above + 1, delimiter, header, places)
-                    return _unquoted(table) if f'{delimiter} "'.encode() in start else table
+        if header := find_row("\n".join(lines), _header_fit, DELIMITERS + " "):
+            table = _read_csv(path, header)
+            return _unquoted(table) if f'{header.delimiter} "'.encode() in start else table
         return _read_four_columns(path)
     except OSError as error:
         cause = "Check the path" if not path.is_file() else error
         raise SweepError(f"Cannot read the score file {path}. {cause}.") from None
-    except (UnicodeError, csv.Error, pa.ArrowException) as error:
+    except (UnicodeError, pa.ArrowException) as error:
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
             raise SweepError(f"{path} is not UTF-8 text. Save it as UTF-8. {_FORMATS}") from None
         raise SweepError(f"Cannot read {path}: {str(error)[:300]}. {_FORMATS}") from None
 
 
-def _places(path: Path, header: Sequence[str]) -> list[int] | None:
-    """Where the four columns are, if this is a header that has them."""
+def _header_fit(cells: list[str]) -> int:
+    """How many of the four columns a row names, if it lacks at most one."""
+    names = set(map(column_name, cells))
+    count = sum(not names.isdisjoint(known) for known in HEADINGS.values())
+    return count if count >= len(HEADINGS) - 1 else 0
+
+
+def _places(path: Path, header: Sequence[str]) -> list[int]:
+    """Where the four columns are in a header."""
     names = [column_name(heading) for heading in header]
     chosen = [next(filter(names.__contains__, known), None) for known in HEADINGS.values()]
-    if chosen.count(None) == 1:
-        raise SweepError(f"{path} has no column {BOB_HEADER[chosen.index(None)]}. {_FORMATS}")
     if None in chosen:
-        return None
+        lacking = BOB_HEADER[chosen.index(None)]
+        raise SweepError(f"{path} has no column {lacking}, only {some(header, 10)}. {_FORMATS}")
     if twice := [name for name in chosen if names.count(str(name)) > 1]:
         raise SweepError(f"{path} has two columns named {some(twice)}. Rename one.")
     return [names.index(str(name)) for name in chosen]
@@ -73,15 +74,14 @@ def _places(path: Path, header: Sequence[str]) -> list[int] | None:
 def _read_parquet(path: Path) -> pa.Table:
     with pq.ParquetFile(path) as file:
         header = file.schema_arrow.names
-        if not (places := _places(path, header)):
-            raise SweepError(f"{path} has the columns {some(header, 10)}. {_FORMATS}")
-        *ids, score = file.read([header[at] for at in places]).columns
+        *ids, score = file.read([header[at] for at in _places(path, header)]).columns
     return pa.table([*(column.cast(pa.string()) for column in ids), score], list(HEADINGS))
 
 
-def _read_csv(
-    path: Path, skip: int, delimiter: str, header: list[str], places: list[int]
-) -> pa.Table:
+def _read_csv(path: Path, header_row: Row) -> pa.Table:
+    skip, header, delimiter = header_row
+    places = _places(path, header)
+
     def unless_blank(row: arrow_csv.InvalidRow) -> str:
         blank = not row.text.strip(delimiter + " \t\x1a") or row.text.startswith("# ")
         return "skip" if blank else "error"
@@ -99,7 +99,7 @@ def _read_csv(
     table = pa.table([pc.utf8_trim_whitespace(column) for column in table], list(HEADINGS))
 
     def is_filler(column: int) -> pa.ChunkedArray:
-        return pc.is_in(table[column], arrow_array(["", header[places[column]].strip()]))
+        return pc.is_in(table[column], arrow_array(["", header[places[column]]]))
 
     if pc.any(filler := is_filler(3)).as_py():  # empty rows, or files joined end to end
         for column in range(3):

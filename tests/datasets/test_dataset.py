@@ -47,7 +47,7 @@ def test_bit_depths_may_be_mixed(tmp_path):
 
 
 def test_threads_keep_the_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(decoding, "_SECONDS_WORTH_A_THREAD", 0)
+    monkeypatch.setattr(decoding, "_PIXELS_WORTH_A_THREAD", 0)
     save_faces(tmp_path, [f"s{n // 10}/{n}.png" for n in range(150)])
     np.testing.assert_array_equal(load(tmp_path).pixels.codes, [face(n) for n in range(150)])
 
@@ -64,6 +64,51 @@ def test_mixed_sizes_need_a_size(tmp_path):
     message = refusal(tmp_path)
     assert "s2/1.pgm (20 x 30)" in message and "preprocess.size" in message
     assert load(tmp_path, {"size": [6, 5]}).pixels.shape == (4, 6, 5)
+
+
+def test_without_decoding_a_manifest_is_enough(tmp_path):
+    save_faces(tmp_path, PATHS[:2])
+    (tmp_path / PATHS[1]).write_bytes(b"damaged")
+    (tmp_path / "m.csv").write_text("path,subject\nS2/1,a\ns2/2.pgm,a\n.\\s3\\gone.png,b\n")
+    data = Data(path=tmp_path / "m.csv")
+    dataset = load_dataset(data, Preprocess(align="feret"), decode_images=False)
+    assert column(dataset, "path") == [*PATHS[:2], "s3/gone.png"]
+    assert dataset.pixels is None and len(set(dataset.digests)) == 3
+    assert dataset.description == "3 images of 2 subjects"
+
+
+def test_only_the_chosen_images_are_checked_and_loaded(tmp_path):
+    (save_faces(tmp_path, PATHS) / PATHS[0]).write_bytes(b"damaged")
+    rows = [f"{path},{path[:-6]}" for path in [*PATHS[:2], "s3/gone.png"]]
+    (tmp_path / "m.csv").write_text("\n".join(["path,subject", *rows]))
+    for path in (tmp_path, tmp_path / "m.csv"):
+        dataset = load_dataset(Data(path=path), Preprocess(), only=lambda paths: paths[1:2])
+        assert column(dataset, "path") == [PATHS[1]] and column(dataset, "subject_images") == [1]
+        np.testing.assert_array_equal(dataset.pixels.codes, [face(1)])
+
+
+def test_lfw_crops_have_their_subjects():
+    data = Data(path=real_data("lfwcrop") / "faces")
+    dataset = load_dataset(data, Preprocess(), decode_images=False)
+    assert len(dataset.table) == 7701
+    assert column(dataset, "subject") == [path[:-9] for path in column(dataset, "path")]
+
+
+@pytest.mark.parametrize(
+    ("groups", "file"),
+    [("0::/job/step", "job/memory.max"), ("4:memory:/hidden", "memory/memory.limit_in_bytes")],
+)
+def test_a_containers_or_jobs_memory_limit_counts(tmp_path, monkeypatch, groups, file):
+    for name, text in {
+        "own": f"3:cpu:/\n{groups}\n",
+        "job/step/memory.max": "max",
+        file: "800",
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n" * (name != "own"))
+    monkeypatch.setattr(memory, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    assert (memory.machine_memory(), memory.memory_limit()) == (800, 400)
 
 
 def test_wrong_places_are_explained(tmp_path):

@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
-from sweep.datasets.images import digest, grey_levels, pillow_quiet, read_grey, read_size
+from sweep.datasets.dataset import load_faces
+from sweep.datasets.images import digest, pillow_quiet, read_grey, read_size
 from sweep.datasets.problems import Fault
+from sweep.datasets.settings import Preprocess
 from tests.datasets.faces import face, save, seeded
 from tests.real_data import real_data
 
@@ -23,6 +25,10 @@ def encoded(image, format):
     stream = io.BytesIO()
     image.save(stream, format)
     return stream.getvalue()
+
+
+def codes_of(file):
+    return load_faces([file], Preprocess()).codes[0]
 
 
 def inverted_palette():
@@ -46,7 +52,7 @@ def inverted_palette():
     ],
 )
 def test_every_lossless_form_gives_the_same_pixels(tmp_path, name, image):
-    grey = read_grey(save(tmp_path / name, image, lossless=True))
+    grey = codes_of(save(tmp_path / name, image, lossless=True))
     np.testing.assert_array_equal(grey, FACE, strict=True)
     assert digest(grey) == digest(FACE)
 
@@ -69,7 +75,7 @@ def test_the_content_counts_and_not_the_name(tmp_path, content):
 @pytest.mark.parametrize("name", ["a.png", "a.pgm", "a.tif"])
 def test_sixteen_bits_are_kept(tmp_path, name):
     deep = FACE.astype(np.uint16) * 250 + 3
-    np.testing.assert_array_equal(read_grey(save(tmp_path / name, deep)), deep, strict=True)
+    np.testing.assert_array_equal(codes_of(save(tmp_path / name, deep)), deep, strict=True)
 
 
 def test_colour_becomes_grey_by_pillows_weights(tmp_path):
@@ -128,13 +134,6 @@ def test_real_damage_is_refused():
     for file in real_data("damaged").iterdir():
         with pytest.raises(Fault, match="Git LFS" if "lfs" in file.name else "text-mode"):
             read_grey(file)
-
-
-def test_arrays_of_any_depth_give_the_same_levels():
-    for values in (FACE / 255, np.float32(FACE / 255), FACE * 1.0, FACE.astype(int) * 257):
-        np.testing.assert_array_equal(grey_levels(values), FACE, strict=True)
-    np.testing.assert_array_equal(grey_levels(FACE / 300), FACE / 300)
-    np.testing.assert_array_equal(grey_levels(FACE * 0.7), FACE * 0.7 / 255)
 
 
 def test_the_digest_sees_pixels_and_shape():

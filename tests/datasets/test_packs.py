@@ -1,7 +1,13 @@
+from datetime import date
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.io import savemat
 
+from sweep.datasets.dataset import load_dataset
+from sweep.datasets.readers.synthetic import Synthetic, generate
+from sweep.datasets.settings import Data, Preprocess
 from tests.datasets.faces import column, face, load, refusal, values
 from tests.real_data import real_data
 
@@ -47,6 +53,78 @@ def test_other_arrays_become_columns(tmp_path):
     assert column(load(file), "light") == list(np.arange(11) / 2)
 
 
+@pytest.mark.parametrize(("suffix", "first"), [("mat", 1), ("npz", 0)])
+def test_one_hot_labels_give_the_subjects(tmp_path, suffix, first):
+    one_hot = np.eye(10)[LABELS - 1]
+    for labels in (one_hot, one_hot.T, 2 * one_hot - 1):
+        dataset = load(pack(tmp_path, suffix, {"fea": BY_COLUMNS, "Y": labels}))
+        assert column(dataset, "subject") == list(map(str, LABELS - 1 + first))
+
+
+def test_the_shape_of_oblong_faces_is_found_where_it_is_clear(tmp_path):
+    faces = generate(Synthetic(subjects=2, size=(28, 24)))[1]
+    labels = np.arange(len(faces)) // 28
+    for suffix, stack in [("mat", faces.transpose(0, 2, 1)), ("npz", faces)]:
+        file = pack(tmp_path, suffix, {"x": stack.reshape(len(faces), -1), "y": labels})
+        np.testing.assert_array_equal(load(file).pixels.codes, faces)
+
+
+@pytest.mark.parametrize(
+    "images",
+    [
+        FACES,
+        FACES / 255,
+        list(FACES),
+        FACES.tolist(),
+        list(BY_ROWS),
+        pd.DataFrame(BY_ROWS),
+        pd.Series(list(FACES), index=range(11, 0, -1)),
+        np.stack([FACES] * 3, axis=-1) / 255,
+        np.stack([FACES] * 3, axis=1),
+    ],
+    ids=range(9),
+)
+def test_arrays_in_memory_are_read_as_packs_are(images):
+    dataset = load(None, arrays={"images": images, "subjects": list(LABELS)})
+    np.testing.assert_array_equal(dataset.pixels.codes, FACES, strict=True)
+    assert column(dataset, "subject") == list(map(str, LABELS))
+
+
+def test_pandas_columns_keep_their_types_and_gaps():
+    frame = pd.DataFrame(
+        {
+            "subjects": pd.Categorical(["007", "NA"]),
+            "gender": ["f", None],
+            "age": pd.array([None, 30], "Int64"),
+            "taken": pd.to_datetime(["2024-01-31", None]),
+            "glasses": pd.array([True, None], "boolean"),
+        }
+    )
+    images = [face(0), face(1, (20, 20, 3))]
+    dataset = load(None, {"size": [6, 5]}, arrays={"images": images, **frame})
+    assert dataset.table.drop_columns(["path", "subject_images"]).to_pydict() == {
+        "subject": ["007", "NA"],
+        "gender": ["f", None],
+        "age": [None, 30],
+        "taken": [date(2024, 1, 31), None],
+        "glasses": [True, None],
+    }
+
+
+def test_arrays_in_memory_must_be_equally_long():
+    arrays = {"images": FACES, "subjects": LABELS, "gender": ["f"] * 12}
+    assert "subjects has 11, gender has 12" in refusal(None, arrays=arrays)
+
+
+def test_arrays_in_memory_are_saved_as_their_shapes_only():
+    data = Data(arrays={"images": FACES, "subjects": list(LABELS)})
+    saved = data.model_dump(mode="json")["arrays"]
+    assert saved == {"images": {"shape": [11, 12, 12]}, "subjects": {"shape": [11]}}
+    assert Data(arrays=saved) == data
+    assert "sweep.load(DIR, experiment)" in refusal(None, arrays=saved)
+    assert len(load_dataset(Data(**data.model_dump()), Preprocess()).table) == 11
+
+
 def test_faces_that_would_lie_on_their_side_are_refused(tmp_path):
     file = pack(tmp_path, "mat", {"fea": BY_ROWS, "gnd": LABELS})
     assert 'order = "rows"' in refusal(file)
@@ -77,7 +155,10 @@ def test_centred_pixels_are_scaled_as_a_whole(tmp_path):
     [
         ({"x": FACES, "y": LABELS.astype(object)}, "pickled"),
         ({"x": FACES, "y": LABELS[:5]}, "Cannot find the subjects"),
-        ({"x": np.where(LABELS[:, None] == 10, np.nan, BY_ROWS), "y": LABELS}, "rows 10, 11"),
+        (
+            {"x": np.where(LABELS[:, None] == 10, np.nan, BY_ROWS), "y": LABELS},
+            "pixels: row10, row11",
+        ),
         ({"x": FACES, "y": np.where(LABELS == 10, np.nan, LABELS)}, "subject: row10, row11"),
     ],
 )

@@ -70,3 +70,14 @@ def test_the_feret_mask_keeps_17244_pixels():
 def test_refusals(image, settings, cause):
     with pytest.raises(SweepError, match=cause):
         load_faces([image], Preprocess(**settings))
+
+
+def test_alignment_smooths_a_large_photograph_and_keeps_its_geometry():
+    y, x = np.indices((1203, 1001))
+    ramp = 0.25 + x / 4000 + y / 5000
+    eyes = np.array([[300, 400, 720, 400]])  # six times too far apart
+    aligned = load_faces([ramp + 0.2 * (-1.0) ** x], Preprocess(align="feret"), eyes).take([0])[0]
+    y, x = np.indices((150, 130))
+    np.testing.assert_allclose(
+        aligned, 0.25 + (120 + 6 * x) / 4000 + (130 + 6 * y) / 5000, atol=1e-3
+    )

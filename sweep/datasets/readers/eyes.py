@@ -1,17 +1,16 @@
 """Eye positions from manifest columns, a list of coordinates or FERET's ground-truth files."""
 
-import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from sweep.console import notice
 from sweep.datasets.cells import MISSING, number
+from sweep.datasets.delimited import PATH_COLUMNS, find_row, squashed
 from sweep.datasets.entry import Entry
 from sweep.datasets.files import NameIndex, read_text, walk
 from sweep.datasets.problems import Fault, Problems, counted
 from sweep.datasets.readers.lists import several_images
-from sweep.datasets.readers.manifest import PATH_COLUMNS, column_name
 from sweep.errors import SweepError, some
 
 _SIDE = r"(?P<side>left|right|l|r)"
@@ -82,7 +81,7 @@ def eye_columns(headings: Iterable[str]) -> list[int] | None:
     """Where x and y of the left eye and of the right are among the headings, if all four are."""
     places = {}
     for at, heading in enumerate(headings):
-        name = column_name(heading).replace("_", "")
+        name = squashed(heading)
         if match := next(filter(None, (form.fullmatch(name) for form in _HEADINGS)), None):
             places[match["side"][0] in "r2", match["axis"]] = at
     return [places[key] for key in sorted(places)] if len(places) == 4 else None
@@ -109,7 +108,7 @@ def _from_cells(entries: list[Entry]) -> Found:
         yield entry, [entry.cells.get(headings[at], "") for at in places]
 
 
-def _from_ground_truth(folder: Path, index: NameIndex) -> Found:
+def _from_ground_truth(folder: Path, index: NameIndex[Entry]) -> Found:
     for file in walk(folder)[0].values():
         if file.suffix.lower() in (".txt", ".gnd") and (entries := index.find(file.stem)):
             eyes = dict(_GROUND_TRUTH.findall(read_text(file)))
@@ -118,13 +117,13 @@ def _from_ground_truth(folder: Path, index: NameIndex) -> Found:
             yield from ((entry, texts) for entry in entries)
 
 
-def _from_list(file: Path, index: NameIndex, problems: Problems) -> Found:
+def _from_list(file: Path, index: NameIndex[Entry], problems: Problems) -> Found:
     header: list[str] = []
     name_at, places = 0, [1, 2, 3, 4]
     for line in read_text(file).splitlines():
         cells = _split(line.strip(), index)
         if not header and (named := _list_columns(cells)):
-            header, places = [column_name(cell).replace("_", "") for cell in cells], named
+            header, places = list(map(squashed, cells)), named
             titled = [at for at, name in enumerate(header) if name in (*PATH_COLUMNS, "name")]
             if titled:
                 name_at = titled[0]
@@ -145,15 +144,17 @@ def _list_columns(headings: list[str]) -> list[int] | None:
     return eye_columns(re.sub(r"^([xy])_?([12])$", r"eye\2\1", h.lower()) for h in headings)
 
 
-def _split(line: str, index: NameIndex) -> list[str]:
-    """The cells of a line, by the first separator that gives a name and four more."""
+def _split(line: str, index: NameIndex[Entry]) -> list[str]:
+    """The cells of a line, by a separator that gives headings, or a name and four more."""
+
+    def fits(cells: list[str]) -> bool:
+        return bool(_list_columns(cells)) or (len(cells) > 4 and any(map(index.find, cells)))
+
     line = line[:10_000]
-    for delimiter in ";\t,":
-        if line.count(delimiter) >= 3:
-            cells = _cells(line, delimiter)
-            if _list_columns(cells) or (len(cells) > 4 and any(map(index.find, cells))):
-                return cells
-    words = [word for word in _cells(" ".join(line.split()), " ") if word]
+    if row := find_row(line, fits, "".join(mark for mark in ";\t," if mark in line)):
+        return row.cells
+    row = find_row(" ".join(line.split()), any, " ")
+    words = [word for word in row.cells if word] if row else []
     # A name may hold spaces, and may end in a number.
     lengths = range(min(len(words) - 4, 12), 1, -1)
     length = next((count for count in lengths if index.find(" ".join(words[:count]))), 1)
@@ -161,8 +162,3 @@ def _split(line: str, index: NameIndex) -> list[str]:
     if all(_PAIR.fullmatch(value) for value in values):  # points as x,y or decimal commas?
         values = [" ".join(values)]
     return [" ".join(words[:length]), *values]
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter != " "), [])
-    return [cell.strip() for cell in row]

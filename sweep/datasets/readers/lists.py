@@ -9,7 +9,7 @@ from sweep.datasets.readers.feret import feret_cells
 from sweep.errors import SweepError
 
 
-def read_list(file: Path, index: NameIndex, problems: Problems) -> list[tuple[Entry, str]]:
+def read_list(file: Path, index: NameIndex[Entry], problems: Problems) -> list[tuple[Entry, str]]:
     """Each listed image with its subject: that of a FERET name, or else its line's first name."""
     listed = []
     for line in read_text(file).splitlines():

@@ -1,5 +1,6 @@
 """From the [data] table to a list of images, each with its subject and other cells."""
 
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from sweep.datasets.decoding import survey
@@ -8,24 +9,31 @@ from sweep.datasets.files import NameIndex, find_images
 from sweep.datasets.order import natural_key
 from sweep.datasets.problems import Fault, Problems
 from sweep.datasets.readers import synthetic
-from sweep.datasets.readers.feret import feret_cells
+from sweep.datasets.readers.feret import feret_cells, without_grey_copies
 from sweep.datasets.readers.layouts import apply_pattern, recognise
 from sweep.datasets.readers.lists import read_list
 from sweep.datasets.readers.manifest import read_manifest
-from sweep.datasets.readers.packs import read_pack, stacked_entries
+from sweep.datasets.readers.packs import read_arrays, read_pack, stacked_entries
 from sweep.datasets.settings import Data, Pack
 from sweep.errors import SweepError, some, suggest
 
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
-def list_entries(data: Data, problems: Problems) -> list[Entry]:
-    """The images in natural order. No image file is decoded yet."""
+def list_entries(
+    data: Data,
+    problems: Problems,
+    only: Callable[[list[str]], Collection[str]] | None = None,
+    need_files: bool = True,
+) -> list[Entry]:
+    """The images in natural order, or those that `only` keeps. No image file is decoded yet."""
     entries = sorted(_from_origin(data, problems), key=lambda entry: natural_key(entry.path))
     if data.lists:
         _mark_listed(entries, data.lists, problems)
     if data.pattern:
         entries = apply_pattern(entries, data.pattern)
+    if data.path and data.path.is_dir():
+        entries = without_grey_copies(entries)
     if "subject" not in entries[0].cells:
         if data.path and data.path.is_file():
             raise SweepError(
@@ -34,6 +42,16 @@ def list_entries(data: Data, problems: Problems) -> list[Entry]:
                 "data.pattern a group named subject."
             )
         entries = _recognised(entries, problems)
+    if only:
+        kept = set(only([entry.path for entry in entries]))
+        entries = [entry for entry in entries if entry.path in kept]
+    if need_files:
+        for absent in filter(None, (entry.absent for entry in entries)):
+            problems.add(*absent)
+        entries = [entry for entry in entries if not entry.absent]
+    if not entries:
+        problems.refuse_if_any()
+        raise SweepError("None of the images is used. Check that data.path is the right data set.")
     for entry in entries:
         for column, text in (feret_cells(entry.path) or {}).items():
             entry.cells.setdefault(column, text)
@@ -53,6 +71,8 @@ def _recognised(entries: list[Entry], problems: Problems) -> list[Entry]:
 
 
 def _from_origin(data: Data, problems: Problems) -> list[Entry]:
+    if data.arrays is not None:
+        return read_arrays(data.arrays, data.pack or Pack())
     if data.path is None:
         return _olivetti() if data.source == "olivetti" else _synthetic(data.synthetic)
     path, suffix = data.path, data.path.suffix.lower()

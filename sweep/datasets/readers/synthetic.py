@@ -73,19 +73,19 @@ def generate(settings: Synthetic) -> tuple[pa.Table, np.ndarray]:
     rows: dict[str, list[object]] = {"path": [], "subject": [], "condition": [], "shot": []}
     per_subject = sum(getattr(settings, condition) for condition in CONDITIONS)
     images = np.empty((settings.subjects * per_subject, *settings.size), np.uint8)
-    for person in range(1, settings.subjects + 1):
-        face = _Face(np.random.default_rng([settings.seed, person]))
+    for subject in range(1, settings.subjects + 1):
+        person = _Person(np.random.default_rng([settings.seed, subject]))
         for number, condition in enumerate(CONDITIONS, 1):
-            rng = np.random.default_rng([settings.seed, person, number])
+            rng = np.random.default_rng([settings.seed, subject, number])
             for shot in range(1, getattr(settings, condition) + 1):
-                images[len(rows["path"])] = face.photograph(condition, settings.size, rng)
-                row = (f"s{person}/{condition}_{shot}.pgm", f"s{person}", condition, shot)
+                images[len(rows["path"])] = person.photograph(condition, settings.size, rng)
+                row = (f"s{subject}/{condition}_{shot}.pgm", f"s{subject}", condition, shot)
                 for column, value in zip(rows.values(), row, strict=True):
                     column.append(value)
     return pa.table({name: arrow_array(values) for name, values in rows.items()}), images
 
 
-class _Face:
+class _Person:
     """What stays the same in all pictures of one subject."""
 
     def __init__(self, rng: np.random.Generator) -> None:
