@@ -89,6 +89,8 @@ def select_forward(training, labels, gallery, gallery_labels, count):
 
 def features(method, dim, training, labels, images, gallery=None, gallery_labels=None, energy=0.95):
     """Features (images, columns, length), and the columns' eigenvalues."""
+    if method == "raw":
+        return images.reshape(len(images), 1, -1), np.ones(1)
     mean = training.mean(axis=0)
     training, images = training - mean, images - mean
     if method in ("2dpca", "2dlda"):
@@ -132,10 +134,19 @@ def svm_scores(gallery, labels, probes, kernel="linear", c=10.0, tol=1e-3):
     ).T
 
 
-def scores(matcher, strategy, training, gallery, labels, probes, eigenvalues, **svm):
+def chi_square(a, b):
+    return np.sum((a - b)[a + b > 0] ** 2 / (a + b)[a + b > 0])
+
+
+def scores(
+    matcher, strategy, training, gallery, labels, probes, eigenvalues, pooling="nearest", **svm
+):
     """Probes x subjects, from features (images, columns, length)."""
     if strategy == "concat":
         training, gallery, probes = (x.reshape(len(x), 1, -1) for x in (training, gallery, probes))
+    if pooling == "centroid":
+        gallery = np.array([gallery[labels == s].mean(axis=0) for s in np.unique(labels)])
+        labels = np.unique(labels)
     shares = eigenvalues if strategy == "weighted" else np.ones(gallery.shape[1])
     total = 0
     for column, share in enumerate(shares / shares.sum()):
@@ -144,8 +155,22 @@ def scores(matcher, strategy, training, gallery, labels, probes, eigenvalues, **
             total = total + share * svm_scores(enrolled, labels, probing, **svm)
         else:
             spread = training[:, column].std(axis=0) if matcher == "whitened_cosine" else 1
-            distance = matcher.removeprefix("whitened_")
+            distance = chi_square if matcher == "chi_square" else matcher.removeprefix("whitened_")
             total = total - share * cdist(probing / spread, enrolled / spread, distance)
     if matcher == "svm":
         return total
-    return np.array([total[:, labels == s].max(axis=1) for s in np.unique(labels)]).T
+    pool = np.mean if pooling == "average" else np.max
+    return np.array([pool(total[:, labels == s], axis=1) for s in np.unique(labels)]).T
+
+
+def cohort_normalise(matrix, norm, probes_by_cohort, cohort_by_subjects, top=None):
+    """Of a probes x subjects matrix, given the scores that the norm needs."""
+    if norm == "s":
+        inputs = probes_by_cohort, cohort_by_subjects, top
+        return (cohort_normalise(matrix, "t", *inputs) + cohort_normalise(matrix, "z", *inputs)) / 2
+    if norm == "z":
+        return cohort_normalise(matrix.T, "t", cohort_by_subjects.T, None, top).T
+    if norm == "t":
+        highest = [sorted(row, reverse=True)[:top] for row in probes_by_cohort]
+        return (matrix - np.mean(highest, axis=1)[:, None]) / np.std(highest, axis=1)[:, None]
+    return matrix

@@ -1,45 +1,49 @@
-"""What a matcher does."""
+"""What a matcher does. Features are always (images, features), and higher means more alike."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from sweep.arrays import Floats
+from sweep.arrays import Floats, Indices
 
 
 class Enrolment(NamedTuple):
-    """Features (images, features) of the gallery, with its subjects, and of the training set.
+    """The features that matchers are built from.
 
-    The subjects are numbered from 0 and do not decrease.
+    Attributes:
+        gallery: it has no rows where only pairs are scored.
+        subjects: of the gallery's rows. They are numbered from 0 and do not decrease.
+        training: only for a matcher that `needs_training`.
+        cohort: only for cohort norms.
     """
 
     gallery: Floats
-    subjects: NDArray[np.int64]
-    training: Floats
+    subjects: Indices
+    training: Floats | None
+    cohort: Floats | None = None
 
 
 class Matcher(ABC):
-    """Built from an `Enrolment`; scores probes in two steps, so that columns can be averaged."""
+    """Built from its options, and from `training=` features if its kind `needs_training`."""
+
+    def prepare(self, features: Floats) -> Floats:
+        """The work on each image that all of its comparisons share."""
+        return features
 
     @abstractmethod
-    def compare(self, probes: Floats) -> Floats:
-        """A row of evidence for each probe. Higher means more alike."""
+    def enrol(self, features: Floats, subjects: Indices) -> Any:
+        """The templates of some images: one for each image, or one for each subject."""
 
-    def per_subject(self, evidence: Floats) -> Floats:
-        """The scores (probes, subjects) that some evidence, or an average of it, gives."""
-        return evidence
+    @abstractmethod
+    def compare(self, probes: Floats, templates: Any) -> Floats:
+        """The scores (probes, templates) of prepared probes."""
 
 
-def squared_distances(probes: Floats, gallery: Floats) -> Floats:
-    """All of them through one matrix product, but for the few where that would cancel."""
-    sizes = np.add.outer(*(np.einsum("ij,ij->i", rows, rows) for rows in (probes, gallery)))
-    squares = probes @ gallery.T
-    squares *= -2
-    squares += sizes
-    sizes *= 1e-6
-    close = squares < sizes
-    for probe in np.flatnonzero(close.any(axis=1)):
-        squares[probe, close[probe]] = ((gallery[close[probe]] - probes[probe]) ** 2).sum(axis=1)
-    return squares
+class Distance(Matcher):
+    """Scores minus a distance between two images, each of which is its own template."""
+
+    def enrol(self, features: Floats, subjects: Indices) -> Floats:
+        return self.prepare(features)
+
+    @abstractmethod
+    def compare_pairs(self, features: Floats, pairs: Indices) -> Floats:
+        """The score of each pair (n, 2) of rows of prepared features."""

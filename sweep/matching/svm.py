@@ -1,12 +1,30 @@
 """One binary SVM for each subject, against all other gallery images."""
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 
-from sweep.arrays import Floats
-from sweep.matching.base import Enrolment, Matcher, squared_distances
+from sweep.arrays import Floats, Indices
+from sweep.matching.base import Matcher
+from sweep.matching.euclidean import squared_distances
 from sweep.matching.smo import solve
 
 
+class Machines(NamedTuple):
+    """Each subject's SVM.
+
+    Attributes:
+        weights: (subjects, features) if linear; else (subjects, images), of the kernel's values.
+        support: if not linear, the scaled gallery, with the centre and scale that it was given.
+    """
+
+    weights: Floats
+    biases: Floats
+    support: tuple[Floats, Floats, float] | None = None
+
+
+@dataclass(frozen=True)
 class SVM(Matcher):
     """Scores are decision values. Features are centred and scaled first, so that C has no unit.
 
@@ -14,27 +32,31 @@ class SVM(Matcher):
         kernel: `linear`, or `rbf` for `exp(-|x - y|^2)`.
     """
 
-    def __init__(
-        self, enrolment: Enrolment, kernel: str = "linear", c: float = 10.0, tolerance: float = 1e-3
-    ) -> None:
-        self.centre = enrolment.gallery.mean(axis=0)
-        gallery = enrolment.gallery - self.centre
-        self.scale = np.sqrt((gallery**2).sum(axis=1).mean())
-        if not 0 < self.scale < np.inf:
-            raise ValueError("the gallery's features are all the same, NaN or infinite")
-        gallery /= self.scale
-        self.support = gallery if kernel == "rbf" else None
-        gram = gallery @ gallery.T if self.support is None else _rbf(gallery, gallery)
-        self.weights, self.biases = solve(gram, enrolment.subjects, float(c), tolerance)
-        if self.support is None:
-            self.weights = self.weights @ gallery / self.scale
-            self.biases -= self.weights @ self.centre
+    kernel: str = "linear"
+    c: float = 10.0
+    tolerance: float = 1e-3
 
-    def compare(self, probes: Floats) -> Floats:
-        if self.support is not None:
-            probes = _rbf((probes - self.centre) / self.scale, self.support)
-        scores = probes @ self.weights.T
-        scores += self.biases
+    def enrol(self, features: Floats, subjects: Indices) -> Machines:
+        centre = features.mean(axis=0)
+        gallery = features - centre
+        scale = np.sqrt((gallery**2).sum(axis=1).mean())
+        if not 0 < scale < np.inf:
+            raise ValueError("the gallery's features are all the same, NaN or infinite")
+        gallery /= scale
+        gram = _rbf(gallery, gallery) if self.kernel == "rbf" else gallery @ gallery.T
+        weights, biases = solve(gram, subjects, float(self.c), self.tolerance)
+        if self.kernel == "rbf":
+            return Machines(weights, biases, (gallery, centre, scale))
+        weights = weights @ gallery
+        weights /= scale
+        return Machines(weights, biases - weights @ centre)
+
+    def compare(self, probes: Floats, templates: Machines) -> Floats:
+        if templates.support is not None:
+            gallery, centre, scale = templates.support
+            probes = _rbf((probes - centre) / scale, gallery)
+        scores = probes @ templates.weights.T
+        scores += templates.biases
         return scores
 
 

@@ -1,64 +1,127 @@
-"""The built-in methods. Each is a scikit-learn transformer in its own file, registered here.
+"""The built-in methods: a registry for sweeps, and scikit-learn transformers for everyone else.
 
-The registry names its classes as text, so that planning a sweep need not import scikit-learn.
+Both load their code on first use, so that planning a sweep imports neither numba nor scikit-learn.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from math import prod
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from sweep.arrays import Floats, Indices
+from sweep.methods.basis import Basis
+
+if TYPE_CHECKING:
+    from sweep.methods.estimators import CSA, LDA, LDA2D, PCA, PCA2D, SelectedPCA
+
+__all__ = ["CSA", "LDA", "LDA2D", "PCA", "PCA2D", "SelectedPCA"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        return resolve_name(f"{__name__}.estimators:{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 class Training(NamedTuple):
-    """The size of a training set."""
+    """The size of a training set. `shape` is that of one item: (height, width) or (length,)."""
 
     images: int
     subjects: int
-    height: int
-    width: int
+    shape: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Method:
-    """What a sweep must know about a transformer.
+    """What a sweep must know about a method.
 
     Attributes:
-        transformer: the class, as `module:name`.
+        implementation: the function that fits it, as `module:name`. It takes the centred items,
+            their mean, their subjects, the dimension and `params`, and returns a `Basis`.
         dims: the dimensions to sweep by default.
         most_dims: a bound on the dimension that a training set of this size can give.
+        matchers: those to sweep by default.
+        params: its other parameters, with their defaults.
         nested: smaller dimensions are the leading features of larger ones, so one fit serves all.
-            Such a transformer reports what the data gave in `n_components_` and `max_components_`.
-        columns: each dimension is a column of features with an entry in `eigenvalues_`, which
-            allows the strategies `mean` and `weighted`.
+        columns: each dimension is a column of features with an eigenvalue, which allows the
+            strategies `mean` and `weighted`.
         supervised: it needs a training subject with two images.
-        sees_gallery: `fit` also takes `gallery` and `gallery_labels`.
-        flat: it takes flattened images.
+        sees_gallery: its function also takes `gallery`, where that is not the training set.
+        needs_images: it takes no vectors.
+        learns: if not, it has no dimensions, and its function takes only the shape of an item.
+        dim_param, flat: of a user's transformer, the parameter that is its dimension, and whether
+            it takes flattened images.
     """
 
-    transformer: str
+    implementation: str
     dims: Sequence[int] = ()
     most_dims: Callable[[Training], int] | None = None
-    dim_param: str | None = "n_components"
     matchers: tuple[str, ...] = ("svm",)
     params: Mapping[str, Any] = field(default_factory=dict)
     nested: bool = False
     columns: bool = False
     supervised: bool = False
     sees_gallery: bool = False
+    needs_images: bool = False
+    learns: bool = True
+    dim_param: str | None = None
     flat: bool = False
+
+    def fit(
+        self,
+        items: Floats,
+        labels: Indices,
+        dim: int,
+        params: Mapping[str, Any],
+        gallery: tuple[Floats, Indices] | None = None,
+    ) -> Basis:
+        """Learn from images (n, height, width) or vectors (n, length), which are overwritten.
+
+        Args:
+            labels: the items' subjects.
+            dim: the dimension. If the data gives fewer, those are kept.
+            gallery: items and their subjects, where they are not the training set.
+        """
+        fit = resolve_name(self.implementation)
+        if not self.learns:
+            return fit(items.shape[1:])
+        if self.needs_images and items.ndim != 3:
+            raise ValueError(f"this method needs images (n, height, width), got {items.shape}")
+        if self.supervised and len(np.unique(labels)) == len(labels):
+            raise ValueError("this method needs two images of some subject")
+        items = np.require(items, np.float64, ["C_CONTIGUOUS", "WRITEABLE"])
+        mean = items.mean(axis=0)
+        if not np.isfinite(mean).all():
+            raise ValueError("the training set holds NaN or infinite values")
+        items -= mean
+        extras = {"gallery": gallery} if self.sees_gallery else {}
+        return fit(items, mean, labels, dim, **{**self.params, **params}, **extras)
 
 
 def _rank(size: Training) -> int:
-    return min(size.images - 1, size.height * size.width)
+    return min(size.images - 1, prod(size.shape))
+
+
+def _discriminants(size: Training) -> int:
+    return min(size.subjects - 1, size.images - size.subjects, prod(size.shape))
 
 
 def _width(size: Training) -> int:
-    return size.width
+    return size.shape[-1]
+
+
+def _shorter_side(size: Training) -> int:
+    return min(size.shape)
 
 
 METHODS = {
-    "pca": Method("sweep.methods.pca:PCA", range(30, 211, 30), _rank, nested=True),
+    "raw": Method("sweep.methods.raw:Flattening", matchers=("cosine",), learns=False),
+    "pca": Method("sweep.methods.pca:fit", range(30, 211, 30), _rank, nested=True),
     "pca_fs": Method(
-        "sweep.methods.pca_fs:SelectedPCA",
+        "sweep.methods.pca_fs:fit",
         range(1, 101),
         _rank,
         matchers=("euclidean",),
@@ -68,24 +131,30 @@ METHODS = {
         sees_gallery=True,
     ),
     "lda": Method(
-        "sweep.methods.lda:LDA",
+        "sweep.methods.lda:fit",
         (1, 2, 5, *range(10, 101, 10)),
-        lambda size: min(size.subjects - 1, size.images - size.subjects),
+        _discriminants,
         nested=True,
         supervised=True,
     ),
-    "2dpca": Method("sweep.methods.pca_2d:PCA2D", range(1, 11), _width, nested=True, columns=True),
+    "2dpca": Method(
+        "sweep.methods.pca_2d:fit",
+        range(1, 11),
+        _width,
+        nested=True,
+        columns=True,
+        needs_images=True,
+    ),
     "2dlda": Method(
-        "sweep.methods.lda_2d:LDA2D",
+        "sweep.methods.lda_2d:fit",
         range(1, 11),
         _width,
         nested=True,
         columns=True,
         supervised=True,
+        needs_images=True,
     ),
-    "csa": Method(
-        "sweep.methods.csa:CSA", range(3, 25, 3), lambda size: min(size.height, size.width)
-    ),
+    "csa": Method("sweep.methods.csa:fit", range(3, 25, 3), _shorter_side, needs_images=True),
 }
 
 DEFAULT_METHODS = ("pca", "2dpca", "2dlda", "csa")

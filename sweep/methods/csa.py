@@ -1,40 +1,34 @@
-"""Coupled subspace analysis."""
+"""Coupled subspace analysis: `B' I C`, the square matrix that keeps the most energy."""
 
-from numpy.typing import ArrayLike
-
-from sweep.arrays import Floats
-from sweep.methods.base import Subspace
+from sweep.arrays import Floats, Indices
+from sweep.methods.basis import Basis
 from sweep.methods.linalg import canonical, eigen, scatter
 
 TOLERANCE = 1e-8
 
 
-class CSA(Subspace):
-    """`B' I C`, flattened: the square matrix that keeps the most energy.
+class CoupledBasis(Basis):
+    """`components` (dimension, width) is C transposed; `row_components` is B transposed."""
 
-    Starting from B = identity, C and B are each fitted to the other until the energy stops growing.
+    def __init__(self, mean: Floats, components: Floats, row_components: Floats) -> None:
+        self.row_components = row_components
+        super().__init__(mean, components, min(mean.shape))
 
-    Attributes:
-        components_: (dimension, width), C transposed.
-        row_components_: (dimension, height), B transposed.
-    """
-
-    def _fit(self, centred: Floats, y: ArrayLike | None) -> None:
-        count = self._limit(min(centred.shape[1:]))
-        reduced, energy = centred, 0.0
-        while True:
-            columns = eigen(scatter(reduced))[1][:count]
-            values, rows = eigen(scatter(columns @ centred.transpose(0, 2, 1)))
-            previous, energy = energy, values[:count].sum()
-            if energy - previous <= TOLERANCE * previous:
-                break
-            reduced = rows[:count] @ centred
-        self.row_components_ = canonical(rows[:count])
-        self._use(canonical(columns))
-
-    def _project(self, images: Floats) -> Floats:
-        return (self.row_components_ @ images @ self.components_.T).reshape(len(images), -1)
+    def _project(self, items: Floats) -> Floats:
+        return (self.row_components @ items @ self.components.T).reshape(len(items), self.dim**2)
 
     def _reconstruct(self, features: Floats) -> Floats:
-        squares = features.reshape(-1, self.n_components_, self.n_components_)
-        return self.row_components_.T @ squares @ self.components_
+        return self.row_components.T @ features.reshape(-1, self.dim, self.dim) @ self.components
+
+
+def fit(centred: Floats, mean: Floats, labels: Indices, dim: int) -> Basis:
+    """From B = identity, fit C and B each to the other until the kept energy stops growing."""
+    count = min(dim, *mean.shape)
+    reduced, energy = centred, 0.0
+    while True:
+        columns = eigen(scatter(reduced))[1][:count]
+        values, rows = eigen(scatter(columns @ centred.transpose(0, 2, 1)))
+        previous, energy = energy, values[:count].sum()
+        if energy - previous <= TOLERANCE * previous:
+            return CoupledBasis(mean, canonical(columns), canonical(rows[:count]))
+        reduced = rows[:count] @ centred

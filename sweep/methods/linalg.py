@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.arrays import Floats
+from sweep.arrays import Floats, Indices
 
 NEGLIGIBLE = 1e-11  # an eigenvalue this far below the largest is rounding error
 LARGEST_PANEL = 128
@@ -73,7 +73,15 @@ class PrincipalAxes:
         self.eigenvalues = values[: rank(values)]
         self._vectors = vectors[: rank(values)]
 
-    def axes(self, mixtures: Floats) -> Floats:
+    def chosen(self, numbers: Indices) -> Floats:
+        """The principal axes with these numbers, in pixels."""
+        vectors = self._vectors[numbers]
+        if not self._from_gram:
+            return canonical(vectors)
+        vectors *= 1 / np.sqrt(self.eigenvalues[numbers, None])
+        return canonical(Panels(vectors) @ self._rows)
+
+    def mixed(self, mixtures: Floats) -> Floats:
         """The axes in pixels that are the given mixtures of the leading principal axes."""
         vectors = self._vectors[: mixtures.shape[1]]
         if not self._from_gram:
@@ -82,7 +90,7 @@ class PrincipalAxes:
         return canonical(Panels(of_rows) @ self._rows)
 
     def coordinates(self, centred: Floats, count: int) -> Floats:
-        """The leading principal components of rows, on the axes that `axes` mixes."""
+        """The leading principal components of rows, on the axes that `mixed` combines."""
         vectors = self._vectors[:count]
         if not self._from_gram:
             return centred @ vectors.T

@@ -1,72 +1,47 @@
-"""PCA with forward selection."""
+"""PCA with forward selection: principal components picked one by one to maximise `D_G / D_T`.
 
-from typing import Any, Self
+D_G is the smallest mean distance from a gallery subject to the others. D_T is the mean distance
+from a training image to its subject's mean.
+"""
 
 import numpy as np
 from numba import njit
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from sweep.arrays import Floats
-from sweep.methods.base import VectorSubspace
+from sweep.arrays import Floats, Indices
+from sweep.methods.basis import Basis, VectorBasis
 from sweep.methods.linalg import PrincipalAxes, class_means
 
 
-class SelectedPCA(VectorSubspace):
-    """Principal components picked one by one to maximise `D_G / D_T`.
-
-    D_G is the smallest mean distance from a gallery subject to the others. D_T is the mean
-    distance from a training image to its subject's mean.
-
-    Args:
-        n_components: how many to pick.
-        energy: they come from the fewest leading components that hold this share of the variance.
-
-    Attributes:
-        picks_: the components in the order of picking, counted from 0.
-        criterion_: `D_G / D_T` after each pick.
-    """
-
-    def __init__(self, n_components: int = 10, energy: float = 0.95) -> None:
-        super().__init__(n_components)
-        self.energy = energy
-
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike | None = None,
-        gallery: ArrayLike | None = None,
-        gallery_labels: ArrayLike | None = None,
-    ) -> Self:
-        """Learn from training images and their subjects. The gallery defaults to the same."""
-        self._fit(self._centre(X), y, gallery, gallery_labels)
-        return self
-
-    def _fit(
-        self, centred: Floats, y: ArrayLike | None, gallery: Any = None, gallery_labels: Any = None
-    ) -> None:
-        if not 0 < self.energy <= 1:
-            raise ValueError(f"energy must be above 0 and at most 1, got {self.energy!r}")
-        labels, rows = self._subjects(y), centred.reshape(len(centred), -1)
-        principal = PrincipalAxes(rows)
-        held = np.cumsum(np.append(0, principal.eigenvalues))
-        pool = int(np.searchsorted(held, self.energy * held[-1]))
-        training = enrolled = principal.coordinates(rows, pool)
-        if gallery is not None:
-            enrolled = principal.coordinates((gallery - self.mean_).reshape(len(gallery), -1), pool)
-        self.picks_, self.criterion_ = select_forward(
-            training,
-            labels,
-            enrolled,
-            labels if gallery is None else gallery_labels,
-            self._limit(pool),
-        )
-        self._use(principal.axes(np.eye(pool)[self.picks_]))
+def fit(
+    centred: Floats,
+    mean: Floats,
+    labels: Indices,
+    dim: int,
+    energy: float,
+    gallery: tuple[Floats, Indices] | None,
+) -> Basis:
+    """The pool is the fewest leading components that hold the share `energy` of the variance."""
+    if not 0 < energy <= 1:
+        raise ValueError(f"energy must be above 0 and at most 1, got {energy!r}")
+    rows = centred.reshape(len(centred), -1)
+    principal = PrincipalAxes(rows)
+    held = np.cumsum(np.append(0, principal.eigenvalues))
+    pool = int(np.searchsorted(held, energy * held[-1]))
+    training = enrolled = principal.coordinates(rows, pool), labels
+    if gallery is not None:
+        items, subjects = gallery
+        enrolled = principal.coordinates((items - mean).reshape(len(items), -1), pool), subjects
+    picks, criterion = select_forward(*training, *enrolled, min(dim, pool))
+    basis = VectorBasis(mean, principal.chosen(picks), pool)
+    basis.picks, basis.criterion = picks, criterion
+    return basis
 
 
 def select_forward(
-    training: Floats, labels: ArrayLike, gallery: Floats, gallery_labels: ArrayLike, count: int
-) -> tuple[NDArray[np.int64], Floats]:
-    """Pick `count` columns, starting with the first. Returns them with the criterion's values."""
+    training: Floats, labels: Indices, gallery: Floats, gallery_labels: Indices, count: int
+) -> tuple[Indices, Floats]:
+    """Pick `count` columns, starting with the first. Returns them with `D_G / D_T` after each."""
     means, classes = class_means(training, labels)
     residuals = np.ascontiguousarray((training - means[classes]).T)
     subjects = np.ascontiguousarray(class_means(gallery, gallery_labels)[0].T)
@@ -96,7 +71,7 @@ def _distance_sum(squares: Floats, added: Floats, origin: float) -> float:
 
 @njit(cache=True, error_model="numpy")
 def _best_candidate(
-    candidates: NDArray[np.int64],
+    candidates: Indices,
     subjects: Floats,
     squares: Floats,
     sums: Floats,

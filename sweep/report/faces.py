@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from sweep.errors import SweepError
 from sweep.methods import METHODS
-from sweep.methods.base import VectorSubspace
+from sweep.methods.basis import VectorBasis
 from sweep.pipeline.recompute import Recomputer
 from sweep.report.names import method_label
 from sweep.report.queries import Singles, first_of_each
@@ -41,7 +41,7 @@ def face_figures(recomputer: Recomputer, singles: Singles) -> tuple[Figure, Figu
             config = replace(Config.of(best[method]), dim=dim)
             fitted = recomputer.tree([config], study.probe_sets[0]).basis(0, config).transformer
             strip.append((f"d = {dim}", fitted.inverse_transform(fitted.transform(face))[0]))
-        if isinstance(fitted, VectorSubspace):
+        if isinstance(fitted, VectorBasis):
             leading = fitted.components_[:EIGENFACES].reshape(-1, *face.shape[1:])
             numbers = getattr(fitted, "picks_", range(EIGENFACES))
             titled = [(str(n + 1), image) for n, image in zip(numbers, leading, strict=False)]

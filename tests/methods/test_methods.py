@@ -1,21 +1,20 @@
-from pkgutil import resolve_name
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from PIL import Image
-from sklearn.base import clone
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
 
-from sweep.methods import METHODS
-from sweep.methods.pca_fs import SelectedPCA, select_forward
+from sweep.methods import METHODS, Training
+from sweep.methods.pca_fs import select_forward
 from tests import plain
 from tests.faces import random_faces
-from tests.real_data import real_data
+from tests.orl import orl_faces
+
+LEARNING = [name for name in METHODS if METHODS[name].learns]
 
 
-def make(name, dim):
-    return resolve_name(METHODS[name].transformer)(dim)
+def fit(name, dim, items, labels, gallery=None):
+    return METHODS[name].fit(items.copy(), labels, dim, {}, gallery)
 
 
 @pytest.mark.parametrize("shape", [(9, 7), (4, 5)], ids=["more pixels", "more images"])
@@ -28,7 +27,7 @@ def test_features_equal_the_plain_ones_up_to_sign(name, dim, shape):
     expected = plain.features(name, dim, images, labels, new, images, labels)[0].reshape(
         len(new), -1
     )
-    actual = make(name, dim).fit(images, labels).transform(new)
+    actual = fit(name, dim, images, labels).transform(new)
     np.testing.assert_allclose(
         actual * np.sign((actual * expected).sum(axis=0)), expected, atol=1e-7
     )
@@ -37,19 +36,19 @@ def test_features_equal_the_plain_ones_up_to_sign(name, dim, shape):
 @pytest.mark.parametrize("name", [name for name in METHODS if METHODS[name].nested])
 def test_smaller_dimensions_are_prefixes_to_the_last_bit(name):
     images, labels = random_faces(3, subjects=50, shape=(20, 19))
-    largest = make(name, 45).fit(images, labels).transform(images)
+    largest = fit(name, 45, images, labels).transform(images)
     for dim in (1, 2, 13):
-        features = make(name, dim).fit(images, labels).transform(images)
+        features = fit(name, dim, images, labels).transform(images)
         assert np.array_equal(features, largest[:, : features.shape[1]])
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", LEARNING)
 def test_reconstruction_keeps_the_features_and_improves_with_dimension(name):
     images, labels = random_faces(4)
     errors = []
     for dim in (1, 3, 6):
-        method = make(name, dim)
-        features = method.fit_transform(images, labels)
+        method = fit(name, dim, images, labels)
+        features = method.transform(images)
         rebuilt = method.inverse_transform(features)
         np.testing.assert_allclose(method.transform(rebuilt), features, atol=1e-9)
         errors.append(np.linalg.norm(rebuilt - images))
@@ -57,23 +56,51 @@ def test_reconstruction_keeps_the_features_and_improves_with_dimension(name):
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_methods_work_in_a_scikit_learn_pipeline(name):
-    images, labels = random_faces(5, each=6)
-    model = clone(make_pipeline(make(name, 5), KNeighborsClassifier(1)))
-    assert model.fit(images[::2], labels[::2]).score(images[1::2], labels[1::2]) > 0.3
+def test_vectors_are_taken_like_images_or_refused(name):
+    images, labels = random_faces(5)
+    vectors = images.reshape(len(images), -1)
+    if METHODS[name].needs_images:
+        with pytest.raises(ValueError, match="needs images"):
+            fit(name, 4, vectors, labels)
+        return
+    basis = fit(name, 4, vectors, labels)
+    features = basis.transform(vectors)
+    np.testing.assert_allclose(features, fit(name, 4, images, labels).transform(images), atol=1e-10)
+    assert basis.inverse_transform(features).shape == vectors.shape
+
+
+@pytest.mark.parametrize("shape", [(9, 7), (2, 2)])
+@pytest.mark.parametrize("name", LEARNING)
+def test_the_planned_bound_is_what_general_data_gives(name, shape):
+    images, labels = random_faces(6, shape=shape)
+    params = dict.fromkeys(METHODS[name].params.keys() & {"energy"}, 1.0)
+    basis = METHODS[name].fit(images, labels, 1000, params)
+    assert basis.dim == basis.most_dims == METHODS[name].most_dims(Training(24, 8, shape))
+
+
+def test_planning_and_fitting_leave_the_heavy_libraries_alone():
+    program = """
+import sys, numpy as np, sweep.matching, sweep.methods
+assert not {"numba", "scipy", "sklearn"} & sys.modules.keys()
+for method in sweep.methods.METHODS.values():
+    images = np.random.default_rng(0).random((6, 3, 3))
+    method.fit(images, np.arange(6) // 2, 2, {}).transform(images)
+assert "sklearn" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 @pytest.mark.parametrize(("name", "most"), [("pca", 23), ("lda", 7), ("2dpca", 6), ("2dlda", 6)])
 def test_no_more_axes_are_kept_than_the_data_has(name, most):
     images, labels = random_faces(6)
     images[:, :, 0] = 0
-    assert make(name, 1000).fit(images, labels).n_components_ == most
+    assert fit(name, 1000, images, labels).dim == most
 
 
 @pytest.mark.parametrize("name", [name for name in METHODS if METHODS[name].supervised])
 def test_supervised_methods_need_two_images_of_someone(name):
     with pytest.raises(ValueError, match="two images"):
-        make(name, 2).fit(*random_faces(7, each=1))
+        fit(name, 2, *random_faces(7, each=1))
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -94,11 +121,9 @@ def test_the_earlier_component_wins_a_tie():
 
 
 def test_picks_equal_the_literal_equations_on_orl():
-    orl = real_data("orl")
-    faces = np.array([[Image.open(orl / f"s{s}/{i}.pgm") for i in (1, 2, 3)] for s in range(1, 41)])
-    training, labels = faces[:20].reshape(60, 112, 92) / 255, np.repeat(np.arange(20), 3)
-    gallery, people = faces[20:, 0] / 255, np.arange(20)
-    method = SelectedPCA(30).fit(training, labels, gallery, people)
+    training, labels = orl_faces()[:20, :3].reshape(60, 112, 92), np.repeat(np.arange(20), 3)
+    gallery, people = orl_faces()[20:, 0], np.arange(20)
+    method = fit("pca_fs", 30, training, labels, (gallery, people))
     expected = plain.features("pca_fs", 30, training, labels, gallery, gallery, people)[0][:, 0]
     np.testing.assert_allclose(abs(method.transform(gallery)), abs(expected), atol=1e-8)
-    assert method.picks_.tolist() != sorted(method.picks_)
+    assert method.picks.tolist() != sorted(method.picks)

@@ -1,0 +1,25 @@
+"""From a subject's gallery images to one score."""
+
+import numpy as np
+
+from sweep.arrays import Floats, Indices
+
+
+class Pooling:
+    """For a gallery whose subjects are numbered from 0 and do not decrease."""
+
+    def __init__(self, subjects: Indices) -> None:
+        self.counts = np.bincount(subjects)
+        self.starts = np.cumsum(self.counts) - self.counts
+
+    def centroids(self, gallery: Floats) -> Floats:
+        """Each subject's mean features."""
+        return np.add.reduceat(gallery, self.starts) / self.counts[:, None]
+
+    def pool(self, pooling: str, scores: Floats) -> Floats:
+        """Scores (probes, subjects) from scores (probes, templates)."""
+        if scores.shape[1] == len(self.starts):  # centroids, SVMs, or one image each
+            return scores
+        if pooling == "average":
+            return np.add.reduceat(scores, self.starts, axis=1) / self.counts
+        return np.maximum.reduceat(scores, self.starts, axis=1)
