@@ -46,12 +46,10 @@ class StepTransformer(TransformerMixin, BaseEstimator):
 
 def transformer_class(step: Step) -> type[StepTransformer]:
     """A class whose constructor has the step's parameters, where scikit-learn looks for them."""
-    argument = inspect.Parameter
+    kind, required = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
+    defaults = {name: step.defaults.get(name, required) for name in ("self", *step.parameters)}
     signature = inspect.Signature(
-        argument(
-            name, argument.POSITIONAL_OR_KEYWORD, default=step.defaults.get(name, argument.empty)
-        )
-        for name in ("self", *step.parameters)
+        [inspect.Parameter(name, kind, default=default) for name, default in defaults.items()]
     )
 
     def __init__(self: StepTransformer, *args: Any, **kwargs: Any) -> None:

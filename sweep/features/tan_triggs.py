@@ -36,12 +36,12 @@ def _powers_of_levels(gamma: float) -> Floats:
 
 @lru_cache(maxsize=16)
 def _gaussian(sigma: float) -> Floats:
-    """The weights of SciPy's `gaussian_filter`, from the centre outwards."""
+    """The weights of SciPy's `gaussian_filter`, from the centre outwards, padded for the kernel."""
     radius = int(4 * sigma + 0.5)
     if radius == 0:
         return np.ones(1)
     weights = np.exp(-0.5 / (sigma * sigma) * np.arange(-radius, radius + 1) ** 2)
-    return (weights / weights.sum())[radius:]
+    return np.pad((weights / weights.sum())[radius:], (0, radius % 2))
 
 
 def _layout(layout: Layout, sigma0: float, sigma1: float, **_: float) -> Layout:
@@ -53,7 +53,7 @@ def _layout(layout: Layout, sigma0: float, sigma1: float, **_: float) -> Layout:
 
 
 def _nanoseconds(layout: Layout, sigma0: float, sigma1: float, **_: float) -> float:
-    return 5000 + layout.size * (5 + sigma0 + sigma1)
+    return 15_000 + layout.size * (4 + sigma0 + sigma1)
 
 
 STEP = Step(

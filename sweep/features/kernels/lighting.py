@@ -47,49 +47,57 @@ def is_constant(image: Floats) -> bool:
 
 @njit(**_OPTIONS)
 def difference_of_blurs(image: Floats, first: Floats, second: Floats) -> Floats:
-    """One blur less another, each given by its weights from the centre outwards."""
+    """One blur less another. Each has a centre weight, then an even number going outwards."""
     height, width = image.shape
-    difference, other = np.empty((height, width)), np.empty(width)
-    padded = np.empty(width + 2 * max(len(first), len(second)))
-    for y in range(height):
-        row = difference[y]
-        _blur_row(image, y, first, padded, row)
-        _blur_row(image, y, second, padded, other)
-        for x in range(width):
-            row[x] -= other[x]
+    margin = max(len(first), len(second)) - 1
+    pitch = width + 2 * margin
+    padded, difference = _with_margin(image, margin), np.empty((height, width))
+    # A strip of padded rows is blurred as one long line, which stays in the first-level cache.
+    rows = max(1, 1024 // pitch)
+    down, one, other = np.empty(rows * pitch), np.empty(rows * pitch), np.empty(rows * pitch)
+    for top in range(0, height, rows):
+        count = min(rows, height - top)
+        for weights, blurred in ((first, one), (second, other)):
+            _blur(padded, (top + margin) * pitch, pitch, count * pitch, weights, down)
+            _blur(down, margin, 1, count * pitch - 2 * margin, weights, blurred)
+        for y in range(count):
+            row, minuend, subtrahend = difference[top + y], one[y * pitch :], other[y * pitch :]
+            for x in range(width):
+                row[x] = minuend[x] - subtrahend[x]
     return difference
 
 
 @njit(**_OPTIONS)
-def _blur_row(image: Floats, y: int, weights: Floats, padded: Floats, out: Floats) -> None:
-    """One row of SciPy's `gaussian_filter`, with its very order of operations.
+def _blur(line: Floats, start: int, gap: int, count: int, weights: Floats, out: Floats) -> None:
+    """Blur `count` values from `start`, whose neighbours lie `gap` apart, in SciPy's very order.
 
     In a flat patch the difference of two blurs is only their rounding error. A small power of that
-    is far from zero, so another order would visibly change the whole image's contrast.
+    is far from zero, so another order of additions would visibly change the image's contrast.
     """
+    centre, weight = line[start:], weights[0]
+    for i in range(count):
+        out[i] = centre[i] * weight
+    for offset in range(len(weights) - 1, 0, -2):  # two at a time halves the passes over `out`
+        far, near = offset * gap, (offset - 1) * gap
+        far_left, far_right, outer = line[start - far :], line[start + far :], weights[offset]
+        left, right, inner = line[start - near :], line[start + near :], weights[offset - 1]
+        for i in range(count):
+            out[i] = out[i] + (far_left[i] + far_right[i]) * outer + (left[i] + right[i]) * inner
+
+
+@njit(**_OPTIONS)
+def _with_margin(image: Floats, margin: int) -> Floats:
+    """The image, mirrored outwards on every side, and flattened."""
     height, width = image.shape
-    radius = len(weights) - 1
-    line, centre = padded[radius:], weights[0]
-    for x in range(width):
-        line[x] = image[y, x] * centre
-    for offset in range(radius, 0, -1):
-        up, down = _mirrored(y - offset, height), _mirrored(y + offset, height)
-        weight = weights[offset]
+    padded = np.empty((height + 2 * margin, width + 2 * margin))
+    for y in range(height + 2 * margin):
+        source, inside = image[_mirrored(y - margin, height)], padded[y, margin:]
         for x in range(width):
-            line[x] += (image[up, x] + image[down, x]) * weight
-    for offset in range(radius):
-        padded[offset] = line[_mirrored(offset - radius, width)]
-        line[width + offset] = line[_mirrored(width + offset, width)]
-    for x in range(width):
-        out[x] = line[x] * centre
-    for offset in range(radius, 0, -1):
-        left, right, weight = (
-            np.uint64(radius - offset),
-            np.uint64(radius + offset),
-            weights[offset],
-        )
-        for i in range(np.uint64(width)):  # unsigned indices cannot wrap, so this is vectorised
-            out[i] += (padded[i + left] + padded[i + right]) * weight
+            inside[x] = source[x]
+        for x in range(margin):
+            padded[y, x] = source[_mirrored(x - margin, width)]
+            inside[width + x] = source[_mirrored(width + x, width)]
+    return padded.ravel()
 
 
 @njit(**_OPTIONS)
