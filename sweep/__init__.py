@@ -6,6 +6,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from sweep.compiling import provide_kernel_cache
 from sweep.errors import SweepError
 
 if TYPE_CHECKING:
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["Results", "SweepError", "fuse", "load", "plan", "query", "run", "submit"]
+
+provide_kernel_cache()
 
 
 def __getattr__(name: str) -> Any:

@@ -19,6 +19,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from sweep.console import notice
 from sweep.credentials import scrub, without_credentials
 from sweep.engine.joining import PACKAGE, TOKEN_REMEDY, reach
+from sweep.engine.ray_internals import job_client
 from sweep.engine.startup import import_ray
 from sweep.errors import SweepError
 from sweep.storage.folder import Folder
@@ -45,17 +46,12 @@ class Head:
             raise SweepError(f"Jobs cannot go to {without_credentials(address)}. {ADDRESS_REMEDY}")
         reach(self._address, ADDRESS_REMEDY).close()
         self._ray = import_ray()
-        from ray.job_submission import JobSubmissionClient
-
-        class Client(JobSubmissionClient):
-            def _do_request(self, method: str, *args: Any, **kwargs: Any) -> Any:
-                patience = SECONDS_OF_SILENCE * (10 if method == "PUT" else 0.5)  # Ray sets none
-                return super()._do_request(method, *args, **kwargs, timeout=patience)
-
         logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.ERROR)
         # Ray would let these variables win over the address that it is given.
         with self._explained(), patch.dict(os.environ, dict.fromkeys(ADDRESS_VARIABLES, "")):
-            self._client = Client(self._address)
+            self._client = job_client(
+                self._address, 10 * SECONDS_OF_SILENCE, SECONDS_OF_SILENCE / 2
+            )
         self.ask("list_jobs")  # the version, which the client has asked for, needs no token
 
     def __str__(self) -> str:

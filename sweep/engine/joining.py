@@ -11,8 +11,8 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from sweep.credentials import scrub, without_credentials
-from sweep.engine import nodes
-from sweep.engine.startup import QUIET, command_line_withheld, import_ray
+from sweep.engine import nodes, ray_internals
+from sweep.engine.startup import QUIET, import_ray, ray_settings
 from sweep.errors import SweepError
 
 PACKAGE = Path(__file__).parents[1]
@@ -33,12 +33,13 @@ def joined_ray(address: str) -> Iterator[None]:
         raise SweepError(
             "This process is connected to Ray already. Call ray.shutdown(), or give no address."
         )
-    try:
-        _connect(ray, address)
-        _check_nodes(ray)
-        yield
-    finally:
-        ray.shutdown()
+    with ray_settings():
+        try:
+            _connect(ray, address)
+            _check_nodes(ray)
+            yield
+        finally:
+            ray.shutdown()
 
 
 def reach(address: str, remedy: str) -> socket.socket:
@@ -67,8 +68,6 @@ def _speaks_grpc(connection: socket.socket) -> bool:
 
 
 def _connect(ray: Any, address: str) -> None:
-    from ray._private import ray_constants, services
-
     shown = without_credentials(address)
     remedy = "Give the address that `ray start --head` printed, such as 10.0.0.1:6379."
     not_a_node = SweepError(
@@ -79,21 +78,23 @@ def _connect(ray: Any, address: str) -> None:
         raise SweepError(f"{shown} is a dashboard's address, which `sweep submit` takes. {remedy}")
     if address == "auto":
         try:
-            address = str(services.canonicalize_bootstrap_address(address))
+            address = ray_internals.own_clusters_address()
         except ConnectionError:
             raise SweepError(f"No Ray cluster runs on this machine. {remedy}") from None
     with reach(address, remedy) as connection:
         if not os.environ.get("RAY_USE_TLS") and not _speaks_grpc(connection):
             raise SweepError(f"What answers at {shown} is not a Ray head. {remedy}")
-    if "://" not in address and not services.find_node_ids():
+    if "://" not in address and not ray_internals.may_be_a_node():
         raise not_a_node
     try:
         with (
-            patch.object(ray_constants, "NUM_REDIS_GET_RETRIES", 2),
-            command_line_withheld(),
+            ray_internals.few_connection_attempts(),
+            ray_internals.command_line_withheld(),
             _shipping() as runtime_env,
         ):
             ray.init(address, runtime_env=runtime_env, **QUIET)
+    except SweepError:
+        raise
     except ray.exceptions.AuthenticationError:
         raise SweepError(f"The cluster at {shown} needs its token. {TOKEN_REMEDY}") from None
     except Exception as error:

@@ -2,62 +2,103 @@
 
 import logging
 import os
+import secrets
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
+from sweep.compiling import can_write
+from sweep.engine import ray_internals
+from sweep.engine.listening import loopback_only
 from sweep.engine.watchdog import watched_processes
+from sweep.errors import SweepError
 
-LONGEST_TEMP_PATH = 39  # Ray puts sockets under it, and their paths have a limit
+# Ray puts sockets under its temporary folder, and their paths have a limit.
+LONGEST_TEMP_PATH = 35 if sys.platform == "darwin" else 39
+SPARE_TOKEN = secrets.token_hex(32)
 
 QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
+@contextmanager
+def ray_settings() -> Iterator[None]:
+    """The variables that Ray reads on import and at its start. The caller's return afterwards."""
+    defaults = {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0", "RAY_task_oom_retries": "3"}
+    private = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "disabled"}
+    with patch.dict(os.environ, defaults | dict(os.environ) | private):
+        yield
+
+
 def import_ray() -> Any:
-    """Ray reads these settings when it is imported."""
-    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
-    os.environ.setdefault("RAY_task_oom_retries", "3")
-    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_USAGE_STATS_REPORT_URL="disabled")
-    import ray
+    with ray_settings():
+        import ray
 
     return ray
-
-
-def command_line_withheld() -> Any:
-    """Ray would record a driver's command line, where a URI may hold a password."""
-    return patch("ray._private.utils.get_entrypoint_name", lambda: "sweep")
 
 
 @contextmanager
 def local_ray(cpus: int | None) -> Iterator[None]:
     """A Ray that listens on loopback only, contacts no other host and ends with the block."""
     ray = import_ray()
-    from ray._private import node, ray_constants, utils
-
     with ExitStack() as stack:
-        # Left alone, Ray asks a public DNS address for its own and listens on all interfaces.
-        stack.enter_context(patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"))
-        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-        temp = tempfile.gettempdir()
-        if len(os.fsencode(temp)) > LONGEST_TEMP_PATH and sys.platform != "win32":
-            os.environ.setdefault("RAY_TMPDIR", "/tmp")
+        stack.enter_context(ray_settings())
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # loopback for the other processes
+        stack.enter_context(ray_internals.loopback_address())
+        stack.enter_context(_token_without_a_home())
+        stack.enter_context(_short_temp_path())
         stack.enter_context(watched_processes())
         stack.callback(ray.shutdown)
-        # The API server probes the cloud metadata service, and has no switch. The two monitors
-        # serve the autoscaler and forward logs, neither of which is used here.
-        unused = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), _nothing)
         with (
-            patch.multiple(node.Node, **unused),  # type: ignore[call-overload]
-            # Ray then starts its minimal agent, which is quicker and exports no metrics.
-            patch.object(utils, "get_dashboard_dependency_error", ImportError),
-            command_line_withheld(),
+            loopback_only(),
+            ray_internals.essential_services_only(),
+            ray_internals.command_line_withheld(),
         ):
             ray.init("local", num_cpus=cpus, num_gpus=0, include_dashboard=False, **QUIET)
         yield
 
 
-def _nothing(*args: Any, **kwargs: Any) -> None:
-    return None
+@contextmanager
+def _token_without_a_home() -> Iterator[None]:
+    """Where Ray has no token and cannot save one, it gets one that is never written down."""
+    file = Path(os.environ.get("USERPROFILE" if os.name == "nt" else "HOME", ""), ".ray/auth_token")
+    given = os.environ.get("RAY_AUTH_TOKEN") or os.environ.get("RAY_AUTH_TOKEN_PATH")
+    if given or (os.access(file, os.R_OK) if os.path.lexists(file) else can_write(file.parent)):
+        yield
+        return
+    ray_internals.forget_token()
+    try:
+        with patch.dict(os.environ, RAY_AUTH_TOKEN=SPARE_TOKEN):
+            yield
+    finally:
+        ray_internals.forget_token()
+
+
+@contextmanager
+def _short_temp_path() -> Iterator[None]:
+    """Ray's files stay where the user wants them, but are reached by a link if the path is long."""
+    names = ("RAY_TMPDIR", "TMPDIR") if sys.platform == "linux" else ("RAY_TMPDIR",)
+    name = next(filter(os.environ.get, names), None)
+    if name is None or sys.platform == "win32":
+        yield
+        return
+    folder = Path(os.environ[name]).absolute()
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            if not can_write(folder / "ray"):
+                raise PermissionError("it cannot be written to")
+            if len(os.fsencode(folder)) > LONGEST_TEMP_PATH:
+                link = Path(stack.enter_context(TemporaryDirectory(dir="/tmp")), "link")
+                link.symlink_to(folder)
+                folder = link
+        except OSError as error:
+            raise SweepError(
+                f"Ray cannot keep its files in {name}, {folder}: {error}. Set RAY_TMPDIR to a "
+                f"folder that you can write to, with a path of at most {LONGEST_TEMP_PATH} bytes."
+            ) from None
+        stack.enter_context(patch.dict(os.environ, RAY_TMPDIR=str(folder)))
+        yield

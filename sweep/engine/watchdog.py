@@ -4,8 +4,8 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from unittest.mock import patch
+
+from sweep.engine.ray_internals import started_in_group
 
 
 @contextmanager
@@ -18,13 +18,10 @@ def watched_processes() -> Iterator[None]:
     if sys.platform == "win32":  # where Ray uses a job object to the same end
         yield
         return
-    from ray._private import services
-
     line = ["/bin/sh", "-c", "read _; kill -s KILL 0"]
     watchdog = subprocess.Popen(line, stdin=subprocess.PIPE, process_group=0)
-    in_its_group = partial(services.ConsolePopen, process_group=watchdog.pid)
     try:
-        with patch.object(services, "ConsolePopen", in_its_group):
+        with started_in_group(watchdog.pid):
             yield
     finally:
         watchdog.communicate(b"\n")

@@ -1,20 +1,15 @@
 """A default local run keeps to its machine, even where there is a route out."""
 
 import re
-from ipaddress import ip_address
 
 import pytest
 
+from sweep.engine.listening import is_loopback
 from tests.cluster.machines import require
 
 pytestmark = pytest.mark.slow
 
 ADDRESS = re.compile(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"')
-
-
-def is_loopback(text):
-    address = ip_address(text)
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 def test_a_local_run_uses_only_loopback_and_leaves_no_process(machine, experiment, tmp_path):

@@ -1,0 +1,46 @@
+"""A place for numba's compiled kernels, where none of its usual ones can be written to."""
+
+import os
+import sys
+from pathlib import Path
+
+PACKAGE = Path(__file__).parent
+
+
+def can_write(folder: Path) -> bool:
+    """Whether files can be made in a folder, which need not exist yet."""
+    nearest = next(filter(os.path.exists, (folder, *folder.parents)))
+    return folder.is_absolute() and nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
+
+
+def provide_kernel_cache() -> None:
+    """Make `njit(cache=True)` work with a read-only install and no home. It would raise.
+
+    This does not import numba, and changes nothing where numba can manage by itself.
+    """
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    if sys.platform == "win32" or (chosen and can_write(Path(chosen).absolute())):
+        return
+    linux = os.environ.get("XDG_CACHE_HOME", "~/.cache")
+    per_user = "~/Library/Caches" if sys.platform == "darwin" else linux
+    # With no home the path stays relative, where `Path.expanduser` would raise.
+    if can_write(Path(os.path.expanduser(per_user), "numba")):  # noqa: PTH111
+        return
+    if all(can_write(file.with_name("__pycache__")) for file in PACKAGE.rglob("__init__.py")):
+        return
+    os.environ["NUMBA_CACHE_DIR"] = _private_folder()  # a local Ray's workers inherit it
+    if "numba" in sys.modules:
+        sys.modules["numba"].config.reload_config()
+
+
+def _private_folder() -> str:
+    """The same from run to run, unless others could write to it: numba runs what it finds there."""
+    import tempfile
+
+    folder = Path(tempfile.gettempdir(), f"sweep-kernels-{os.getuid()}")
+    if not os.path.lexists(folder):
+        folder.mkdir(0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid == os.getuid() and not status.st_mode & 0o022 and folder.is_dir():
+        return str(folder)
+    return tempfile.mkdtemp(prefix=f"{folder.name}-")
