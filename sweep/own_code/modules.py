@@ -80,7 +80,8 @@ class OwnModules(Loader):
 
     def add(self, name: str) -> bool:
         """Read a module's source, and its packages', if it is the user's. Nothing is run."""
-        if name not in self.sources:
+        is_library = name in sys.modules and not _is_own(sys.modules[name])
+        if name not in self.sources and not is_library:
             package, folders = name.rpartition(".")[0], None
             if package and not (
                 self.add(package) and (folders := self.sources[package].submodule_folders)
@@ -155,7 +156,7 @@ class OwnModules(Loader):
 
 
 def _is_own(module: Any) -> bool:
-    """Reads the module's dictionary alone, as attributes can set off a library's lazy imports."""
+    """Whether a module is the user's, by its dictionary: attributes can set off lazy imports."""
     names = object.__getattribute__(module, "__dict__") if isinstance(module, ModuleType) else {}
     if names.get("__file__") is None and (spec := names.get("__spec__")) and spec.origin is None:
         folders = list(names.get("__path__", []))

@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+import sys
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,8 @@ from sweep.own_code.named_inputs import named_inputs
 from sweep.own_code.parameters import is_plain
 from sweep.own_code.reach import Reach
 from sweep.own_code.reads import Watcher, loaded_from
+
+PYTHON = "{}.{}".format(*sys.version_info)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,7 @@ class OwnTransformer:
     _modules: OwnModules = field(repr=False)
     _folders: list[str] = field(repr=False)  # where a path among its parameters may start
     _read_at_import: list[str] = field(repr=False)
+    _python: str | None = field(repr=False)  # the version that its bytecode is for, if it has any
 
     def fitted(self, params: Mapping[str, Any], X: Any, y: Any = None) -> "OwnTransformer":
         """A copy with these parameters, fitted if it has anything to learn."""
@@ -87,6 +91,11 @@ UsersTransformer = OwnTransformer  # until the pipeline has moved to the new nam
 def _restore(fields: dict[str, Any]) -> OwnTransformer:
     from sweep.own_code.pickling import loads
 
+    if fields["_python"] not in (None, PYTHON):
+        raise SweepError(
+            f"{fields['where']} holds code that was compiled by Python {fields['_python']}, and "
+            f"this is {PYTHON}. Load it with that version, or refit and save it with this one."
+        )
     return OwnTransformer(
         **fields | {"_estimator": loads(fields["_estimator"], fields["_modules"])}
     )
@@ -168,6 +177,7 @@ def load_transformer(
         modules,
         folders,
         [p.relative_to(start).as_posix() for p in read if p.is_file() and ".." not in p.parts],
+        PYTHON if reach.homes else None,
     )
     try:  # a copy, on which later changes to the user's modules have no effect
         return _restore(*own.__reduce__()[1])

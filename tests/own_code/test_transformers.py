@@ -119,6 +119,21 @@ def test_a_class_with_no_file_always_counts_as_changed(project, monkeypatch):
     assert project.load(kind).fingerprint != project.load(kind).fingerprint
 
 
+def test_code_for_another_python_is_refused(project, monkeypatch):
+    project.step("return X")
+    own, library = pickle.dumps(project.load()), pickle.dumps(project.load(PCA))
+    monkeypatch.setattr("sweep.own_code.transformers.PYTHON", "3.99")
+    assert pickle.loads(library).where == "features.mine"
+    with pytest.raises(SweepError, match=r"compiled by Python .* this is 3\.99"):
+        pickle.loads(own)
+
+
+def test_a_stray_file_does_not_replace_a_library(project):
+    project.step("import random\nreturn X * random.choice([2])")
+    project.write("random.py", "")
+    assert project.load().transform(X)[0, 0] == 2
+
+
 def test_the_code_gets_its_own_input_and_gives_dense_floats(project):
     project.step("X += 1\nOUT[:] = X\nreturn OUT", top="OUT = np.zeros((1, 2, 2))")
     images = np.ones((1, 2, 2))
