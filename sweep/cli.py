@@ -299,8 +299,9 @@ def export(
     elif format in (ScoreFormat.pyeer, ScoreFormat.parquet):
         raise SweepError(f"The format {format} needs a file: add --output FILE.")
     else:
+        name = "scores.txt" if format == ScoreFormat.bob4 else "scores.csv"
         with TemporaryDirectory() as scratch:
-            [file] = results.export(Path(scratch) / "scores", *choice)
+            [file] = results.export(Path(scratch) / name, *choice)
             sys.stdout.buffer.write(file.read_bytes())
 
 

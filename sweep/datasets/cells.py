@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sweep.datasets.dates import read_dates
+from sweep.datasets.dates import names_dates, read_dates
 from sweep.datasets.problems import Fault
 from sweep.errors import some
 
@@ -37,7 +37,7 @@ def typed(name: str, texts: Sequence[str], date_order: str | None = None) -> lis
     """A column's values, in the one type that all its cells spell. Empty cells become None."""
     present = [text for text in dict.fromkeys(texts) if text.lower() not in MISSING]
     values: Mapping[str, Any] | None = (
-        read_dates(present, date_order, expected="date" in name.split("_"))
+        read_dates(present, date_order, expected=names_dates(name))
         or _booleans(present)
         or _numbers(present)
     )

@@ -17,11 +17,13 @@ _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
 _TIME = re.compile(r"[t ,]\s?\d\d?:\d\d(:\d\d([.,]\d+)?)?\s?([ap]m)?\s?(z|utc|[+-]\d\d(:?\d\d)?)?$")
 _PART = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
 _DATE = re.compile(rf"{_PART}[-/.,:_ ]{{1,2}}{_PART}[-/.,:_ ]{{1,2}}{_PART}\.?")
+_DOTTED = re.compile(r"\d\d?\.\d\d?\.\d\d?")
 _COMPACT = (
     re.compile(r"((?:19|20)\d\d)([01]\d)(\d\d)"),
     re.compile(r"(\d\d)(\d\d)(\d\d(?:\d\d)?)"),
     re.compile(r"(\d\d?)([a-z]{3})(\d\d(?:\d\d)?)"),
 )
+_SPREADSHEET_DAYS = (20_000, 60_000)  # 1954 to 2064
 
 
 def read_dates(texts: Collection[str], order: str | None, expected: bool) -> dict[str, date] | None:
@@ -29,6 +31,9 @@ def read_dates(texts: Collection[str], order: str | None, expected: bool) -> dic
 
     Dates are `expected` where the column's name says so; then 930831 counts as one.
     """
+    dotted = all(map(_DOTTED.fullmatch, texts))
+    if dotted and not (expected or order) and any(len(text) < len("31.01.24") for text in texts):
+        return None  # version numbers, such as 1.2.10
     readings: dict[str, dict[str, date]] = {}
     for text in texts:
         readings[text] = _readings(text, expected)
@@ -55,6 +60,17 @@ def read_dates(texts: Collection[str], order: str | None, expected: bool) -> dic
         remedy = f"Set data.date_order to {choices}, or write them like 2024-01-31."
         raise Fault("Ambiguous dates", remedy, some(unsure, 3))
     return {text: found[fitting[0]] for text, found in readings.items()}
+
+
+def names_dates(column: str) -> bool:
+    return "date" in column.split("_")
+
+
+def are_day_numbers(values: Collection[object]) -> bool:
+    """Whether these could be dates that a spreadsheet saved as its count of days."""
+    first, last = _SPREADSHEET_DAYS
+    present = [value for value in values if value is not None]
+    return bool(present) and all(isinstance(v, int | float) and first < v < last for v in present)
 
 
 def _readings(text: str, compact: bool) -> dict[str, date]:

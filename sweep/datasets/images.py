@@ -29,6 +29,7 @@ _SIGNATURE = re.compile(
     rb"P[1-6]\s+[#\d]|\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0{4}|II\*\0|MM\0\*|RIFF.{4}WEBP",
     re.DOTALL,
 )
+_GREY_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)
 _FETCH_AGAIN = "Copy or download them again, or move them away."
 _TOO_LARGE = (f"Over the limit of {MAX_FILE_PIXELS:,} pixels a file", "Save them smaller.")
 
@@ -87,7 +88,7 @@ def to_grey(image: np.ndarray) -> np.ndarray:
         return image
     if image.dtype == np.uint8:
         return np.asarray(Image.fromarray(image).convert("L"))
-    return np.divide(image, white(image), dtype=np.float32) @ np.float32([0.299, 0.587, 0.114])
+    return np.divide(image, white(image), dtype=np.float32) @ _GREY_WEIGHTS
 
 
 def white(image: np.ndarray) -> float:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import duckdb
 
 _ROW = "__row"
+_DOUBT = b"doubt"
 
 
 @cache
@@ -32,10 +33,20 @@ def _database() -> "duckdb.DuckDBPyConnection":
     )
 
 
+def field(name: str, arrow_type: pa.DataType, doubt: str | None) -> pa.Field:
+    """A column, with any doubt about its type for the expressions that use it.
+
+    Text in doubt is refused, as it would compare wrongly. For numbers, the doubt explains errors.
+    """
+    return pa.field(name, arrow_type, metadata={_DOUBT: doubt} if doubt else None)
+
+
 def evaluate(table: pa.Table, expression: str, what: str) -> pa.Array:
     """The expression's value for each row. `what` is its key in the experiment file."""
     import duckdb
 
+    if any(column.type == pa.string() for column in _in_doubt(table, expression)):
+        raise _refusal(table, expression, what, "it uses a column that could not be read.")
     numbered = table.append_column(_ROW, arrow_array(range(len(table))))
     try:
         duckdb.SQLExpression(expression)  # syntax errors, in the user's own words
@@ -65,6 +76,11 @@ def holds(table: pa.Table, condition: str, what: str) -> np.ndarray:
     return np.array([value is True for value in values.to_pylist()], dtype=bool)
 
 
+def _in_doubt(table: pa.Table, expression: str) -> list[pa.Field]:
+    words = re.findall(r"\w+", re.sub(r"'[^']*'", " ", expression.lower()))
+    return [each for each in table.schema if each.name in words and _DOUBT in (each.metadata or {})]
+
+
 def _cause(error: Exception, expression: str) -> str:
     cause = re.sub(r"^[\w ]+ Error: ", "", str(error).partition("\n")[0]).rstrip(".!") + "."
     if _ROW in cause:
@@ -81,5 +97,6 @@ def _kind(arrow_type: pa.DataType) -> str:
 
 
 def _refusal(table: pa.Table, expression: str, what: str, cause: str) -> SweepError:
-    columns = ", ".join(f"{field.name} ({_kind(field.type)})" for field in table.schema)
+    columns = ", ".join(f"{each.name} ({_kind(each.type)})" for each in table.schema)
+    cause += "".join(f"\n{each.metadata[_DOUBT].decode()}" for each in _in_doubt(table, expression))
     return SweepError(f'Cannot use {what} = "{expression}": {cause}\nThe columns are: {columns}.')

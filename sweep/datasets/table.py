@@ -9,10 +9,11 @@ import pyarrow as pa
 from sweep.console import notice
 from sweep.datasets.arrow import arrow_array
 from sweep.datasets.cells import number, typed
+from sweep.datasets.dates import are_day_numbers, names_dates
 from sweep.datasets.entry import Entry
 from sweep.datasets.problems import Fault, Problems
 from sweep.datasets.settings import Data
-from sweep.datasets.sql import evaluate
+from sweep.datasets.sql import evaluate, field
 from sweep.errors import SweepError, some
 
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
@@ -28,20 +29,42 @@ def image_table(entries: list[Entry], data: Data, problems: Problems) -> pa.Tabl
         "subject": arrow_array(subjects),
         "subject_images": arrow_array([counts[subject] for subject in subjects]),
     }
-    complete = True
+    doubts = {}
     for name in dict.fromkeys(name for entry in entries for name in entry.cells):
         if name not in columns:
             texts = [entry.cells.get(name, "") for entry in entries]
-            try:
-                values = typed(name, texts, data.date_order)
-                _check_spellings(name, values, problems)
-                columns[name] = arrow_array(values)
-            except Fault as fault:
-                problems.add(f"column {name}{f' of {data.path.name}' if data.path else ''}", fault)
-                complete = False
-    table = pa.table(columns)
-    # An expression over a refused column would only hide that refusal.
-    return _with_derived(table, data.columns) if complete else table
+            values, doubts[name] = _values_and_doubt(name, texts, data, problems)
+            columns[name] = arrow_array(values)
+    fields = [field(name, column.type, doubts.get(name)) for name, column in columns.items()]
+    table = pa.table(list(columns.values()), schema=pa.schema(fields))
+    try:
+        return _with_derived(table, data.columns)
+    except SweepError as error:
+        problems.refuse_if_any(f"{error}\nBesides:")
+        raise
+
+
+def _values_and_doubt(
+    name: str, texts: list[str], data: Data, problems: Problems
+) -> tuple[list[Any], str | None]:
+    """A column that is unclear stops nothing until an expression uses it."""
+    doubt = None
+    try:
+        values = typed(name, texts, data.date_order)
+    except Fault as fault:
+        values = [text or None for text in texts]
+        doubt = f"{fault.cause} in the column {name}: {fault.detail}. {fault.remedy}"
+    else:
+        _check_spellings(name, values, problems)
+    if names_dates(name) and are_day_numbers(values):
+        doubt = (
+            f"The column {name} holds numbers, which look like a spreadsheet's day numbers. For "
+            "dates, format it as dates and save the file again, or derive a column "
+            f"under [data.columns]: day = \"date '1899-12-30' + floor({name})::int\"."
+        )
+    if doubt:
+        notice(doubt)
+    return values, doubt
 
 
 def _with_derived(table: pa.Table, expressions: dict[str, str]) -> pa.Table:

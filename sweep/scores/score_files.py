@@ -18,9 +18,8 @@ from sweep.datasets.order import natural_key
 from sweep.datasets.problems import counted
 from sweep.errors import SweepError, some
 from sweep.scores.image_keys import locate
-from sweep.scores.score_formats import HEADINGS, read_columns, write_scores
-
-__all__ = ["ScoreSet", "match_trials", "read_scores", "write_scores"]
+from sweep.scores.score_columns import read_columns
+from sweep.scores.score_formats import HEADINGS
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _MAY_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"

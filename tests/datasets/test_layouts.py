@@ -104,3 +104,14 @@ def test_strays_are_passed_over_with_a_count(tmp_path, capsys):
 def test_accents_from_macos_match_typed_ones(tmp_path):
     save_faces(tmp_path, [unicodedata.normalize("NFD", "José/1.png"), "Zoe/1.png"])
     assert column(load(tmp_path, columns={"is": "subject = 'José'"}), "is") == [True, False]
+
+
+@pytest.mark.parametrize("pattern", ["(^|/)images/", r"images/(\d+/)?(?P<subject>\d{5})"])
+def test_colour_feret_is_taken_without_its_grey_copies(tmp_path, pattern):
+    colour = [f"dvd1/data/images/0000{n}/0000{n}_930831_fa.ppm" for n in (1, 2)]
+    grey = [f"dvd2/gray_feret_cd1/data/images/0000{n}fa010_93083{n % 2}.tif" for n in (1, 2)]
+    smaller = [path.replace("images", "smaller") for path in colour]
+    save_faces(tmp_path, [*colour, *smaller, *grey, "x/images/00001fa010_930831.tif"])
+    assert "'(^|/)images/'" in refusal(tmp_path)
+    assert column(load(tmp_path, pattern=pattern), "path") == colour
+    assert column(load(tmp_path, pattern="gray_feret"), "path") == grey

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sweep.datasets.sql import holds
 from sweep.errors import SweepError
 from tests.datasets.faces import column, face, load, refusal, save, save_faces, seeded
 
@@ -91,8 +92,34 @@ def test_another_encoding_is_refused(tmp_path):
 
 def test_ambiguous_dates_need_an_order(tmp_path):
     file = manifest(tmp_path, "path,subject,taken\nimg/1.png,a,01/02/2021\n")
-    assert 'data.date_order to "dmy" or "mdy"' in refusal(file)
+    assert 'data.date_order to "dmy" or "mdy"' in refusal(file, columns={"a": "TAKEN < '2021'"})
     assert column(load(file, date_order="mdy"), "taken") == [date(2021, 1, 2)]
+
+
+@pytest.mark.parametrize("cells", [["01/02/2021", "3/2/2021"], ["1,234", "5"], ["1,5", "2.5"]])
+def test_an_unclear_column_is_refused_only_where_it_is_used(tmp_path, cells):
+    text = "path;subject;extra\nimg/1.png;a;{}\nimg/2.png;extra;{}\n".format(*cells)
+    table = load(manifest(tmp_path, text)).table
+    assert table["extra"].to_pylist() == cells
+    assert holds(table, "subject = 'extra'", "gallery").tolist() == [False, True]
+    with pytest.raises(SweepError, match=f"in the column extra: {cells[0]}"):
+        holds(table.take([1, 0]), "extra > '2'", "gallery")
+
+
+def test_version_numbers_are_text(tmp_path):
+    text = "path,subject,firmware\nimg/1.png,a,1.2.10\nimg/2.png,a,1.13.11\n"
+    dataset = load(manifest(tmp_path, text), columns={"old": "firmware = '1.2.10'"})
+    assert column(dataset, "firmware") == ["1.2.10", "1.13.11"]
+    assert column(dataset, "old") == [True, False]
+
+
+@pytest.mark.parametrize("condition", ["date < '2024-06-01'", "year(date) = 2024"])
+def test_a_spreadsheets_day_numbers_are_named_with_a_remedy_that_works(tmp_path, condition):
+    file = manifest(tmp_path, "path,subject,date\nimg/1.png,a,45322\nimg/2.png,a,45323.75\n")
+    message = refusal(file, columns={"early": condition})
+    assert "spreadsheet's day numbers" in message
+    dataset = load(file, columns={"day": message.partition('day = "')[2].partition('"')[0]})
+    assert column(dataset, "day") == [date(2024, 1, 31), date(2024, 2, 1)]
 
 
 def test_slips_in_other_columns_are_pointed_out(tmp_path, capsys):
@@ -106,8 +133,11 @@ def test_all_faults_are_named_in_one_pass(tmp_path):
     file = manifest(tmp_path, CLEAN.replace("2021-01-02", "1/2/2021") + "gone.png,a,,\n")
     (tmp_path / "img/1.png").write_bytes((tmp_path / "img/1.png").read_bytes()[:90])
     save(tmp_path / "img/é a.png", face(0, (5, 6)))
+    message = refusal(file)
+    for part in ("gone.png", "damaged images: img/1.png", "é a.png (5 x 6)"):
+        assert part in message
     message = refusal(file, columns={"year": "year(date)"})
-    for part in ("gone.png", "Ambiguous dates", "damaged images: img/1.png", "é a.png (5 x 6)"):
+    for part in ("gone.png", "Ambiguous dates"):
         assert part in message
 
 

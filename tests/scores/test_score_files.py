@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sweep.errors import SweepError
-from sweep.scores.score_files import match_trials, read_scores, write_scores
+from sweep.scores.score_files import match_trials, read_scores
+from sweep.scores.score_formats import write_scores
 
 HEADER = "probe_key,probe_subject_id,bio_ref_subject_id,score\n"
 ROWS = "a/1,007,007,0.5\na/1,007,7,-1.25\nb/2,NA,007,1e-3\nb/2,NA,7,2\n"
@@ -142,6 +143,43 @@ def test_written_scores_read_back_exactly(tmp_path, format):
     table = as_table(random_trials(0, names))
     [file] = write_scores(table, tmp_path / "new" / "scores", format)
     assert read_scores(file).equals(table)
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("x.csv", HEADER.encode()),
+        ("x.csv.gz", HEADER.encode()),
+        ("scores-dev", b"007 007 a/1 0.5\n"),
+        ("scores-0.5.txt.gz", b"007 007 a/1 0.5\n"),
+        ("x.parquet", b"PAR1"),
+    ],
+)
+def test_the_name_gives_the_format_and_the_compression(tmp_path, name, start):
+    [file] = write_scores(as_table(TRIALS), tmp_path / name)
+    content = gzip.decompress(file.read_bytes()) if name.endswith(".gz") else file.read_bytes()
+    assert content.startswith(start)
+    assert read_scores(file).equals(as_table(TRIALS))
+
+
+@pytest.mark.parametrize(
+    ("name", "format", "message"),
+    [
+        ("x.csv", "bob4", "as the format bob, not bob4"),
+        ("x.parquet", "bob", "as the format parquet, not bob"),
+        ("x.parquet.gz", None, "Drop that ending"),
+        ("x.csv.zip", None, "not written as .zip"),
+    ],
+)
+def test_a_name_that_would_mislead_is_refused(tmp_path, name, format, message):
+    with pytest.raises(SweepError, match=message):
+        write_scores(as_table(TRIALS), tmp_path / name, format)
+    assert not list(tmp_path.iterdir())
+
+
+def test_csv_under_a_name_that_bob_would_misread_is_pointed_out(tmp_path, capsys):
+    [file] = write_scores(as_table(TRIALS), tmp_path / "scores-dev", "bob")
+    assert file.read_text().startswith(HEADER) and "ends in .csv" in capsys.readouterr().err
 
 
 def test_the_text_formats_have_bobs_layout(tmp_path):

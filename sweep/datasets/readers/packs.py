@@ -97,10 +97,9 @@ def _holds_images(values: np.ndarray) -> bool:
 
 def _from_one_hot(matrix: np.ndarray) -> np.ndarray | None:
     """The place of the 1 in each row, or in each column, if all else is 0 or -1."""
-    if matrix.ndim == 2 and matrix.max() == 1 and np.isin(matrix, (-1, 0, 1)).all():
-        for axis in (1, 0):
-            if ((matrix == 1).sum(axis) == 1).all():
-                return matrix.argmax(axis)
+    for axis in (1, 0) if matrix.ndim == 2 else ():
+        if ((matrix == 1).sum(axis) == 1).all() and np.isin(matrix, (-1, 0, 1)).all():
+            return matrix.argmax(axis)
     return None
 
 
