@@ -4,7 +4,7 @@ import pytest
 
 import sweep
 from sweep.engine.startup import local_ray
-from sweep.tracking.store import PRIVATE
+from sweep.tracking.environment import PRIVATE
 from tests.sweeps import SMALL
 
 os.environ.update(PRIVATE)

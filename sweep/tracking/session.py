@@ -14,8 +14,6 @@ from sweep.tracking.runs import keys_where
 from sweep.tracking.store import Store
 from sweep.tracking.sync import Tracker
 
-LOCAL_ROOT = "results"  # holds the store of sweeps that are in object storage
-
 
 class Tracking:
     """One sweep's runs in MLflow.
@@ -30,17 +28,13 @@ class Tracking:
     def __init__(
         self, stored: Stored, uri: str | None, artifacts: Callable[[], Mapping[str, bytes]]
     ) -> None:
-        uri = uri or stored.record.experiment["mlflow"].get("uri")
-        chosen = Store.choose(uri, stored.folder.parent)
-        store = chosen or Store.choose(None, Folder.at(LOCAL_ROOT))
-        assert store
-        self._has_store = chosen is not None
+        store = Store.choose(uri or _recorded_uri(stored), stored.folder.parent)
         self._stored, self._artifacts, self._tracker = stored, artifacts, Tracker(stored, store)
 
     def after_run(self) -> None:
         """Log what is new. Errors become notices. The caller holds the folder's lock."""
         later = f"The results are complete; {self._log_command}"
-        if not self._has_store:
+        if self._tracker.store.is_stand_in:
             return notice(f"MLflow needs a server or a local disk. {later} fills a local store.")
         try:
             self._announce(self._tracker.runs_logged() or self._tracker.sync(self._artifacts()))
@@ -80,6 +74,13 @@ class Tracking:
         return runs
 
 
+def _recorded_uri(stored: Stored) -> str | None:
+    """None for an SQLite file whose folder is gone, so that a move does not bring that back."""
+    uri = stored.record.experiment["mlflow"].get("uri")
+    file = uri and Store(uri).file
+    return None if file and not file.parent.is_dir() else uri
+
+
 def show(sweeps: Sequence[Tracking], port: int | None) -> None:
     """Log what the stores lack, print each sweep's links, and serve the UI until interrupted."""
     experiments: dict[Store, dict[str, str]] = {}
@@ -102,5 +103,4 @@ def show(sweeps: Sequence[Tracking], port: int | None) -> None:
 def warm_up(uri: str | None, root: Folder) -> None:
     """Spend MLflow's seconds of starting up now, in any thread. Errors show when it is used."""
     with suppress(Exception):
-        if store := Store.choose(uri, root):
-            store.warm_up()
+        Store.choose(uri, root).warm_up()

@@ -1,35 +1,30 @@
-"""Where the runs go, and opening that place."""
+"""Where the runs go, and opening that place without harming it."""
 
 import os
-import sqlite3
+import shlex
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from filelock import FileLock
-from platformdirs import user_cache_path
 
-from sweep.credentials import without_credentials
+from sweep.console import notice
+from sweep.credentials import scrub, without_credentials
 from sweep.errors import SweepError
 from sweep.storage.folder import Folder
+from sweep.tracking import artifacts, sqlite_file
+from sweep.tracking.environment import client_settings
+from sweep.tracking.schema import Schema, close_connections, connected, migrate, schema_of
+from sweep.tracking.sqlite_file import SQLITE
+from sweep.tracking.tags import FOLDER
 
 DATABASE = "mlflow.db"
-ARTIFACTS = "mlflow-artifacts"
-SQLITE = "sqlite:///"
-
-PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
-_DEFAULTS = {
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_LOGGING_LEVEL": "ERROR",
-    # A server that is down should cost seconds, not MLflow's minutes.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
-    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
-}
+LOCAL_ROOT = "results"  # stands in for a root that is in object storage
+SQL_DIALECTS = ("sqlite", "postgresql", "mysql", "mssql")
+ANOTHER_STORE = "name another store with `mlflow.uri` or `sweep log --uri`"
 
 
 @dataclass(frozen=True)
@@ -37,17 +32,18 @@ class Store:
     """`str(store)` is safe to show: it holds no credentials."""
 
     uri: str = field(repr=False)
+    root: Path = field(default=Path(LOCAL_ROOT), compare=False)
+    is_own: bool = field(default=False, compare=False)  # the root's file, which nobody named
+    is_stand_in: bool = field(default=False, compare=False)  # under LOCAL_ROOT, filled on request
 
     @classmethod
-    def choose(cls, uri: str | None, root: Folder) -> Self | None:
-        """The given URI, the environment's, or a file in a local root. Otherwise there is none."""
-        if uri := uri or os.environ.get("MLFLOW_TRACKING_URI"):
-            return cls(uri)
-        return (
-            cls(SQLITE + quote((root.local / DATABASE).as_posix(), safe="/:"))
-            if root.local
-            else None
-        )
+    def choose(cls, uri: str | None, root: Folder) -> Self:
+        """The given URI, the environment's, or the root's own file."""
+        local = root.local or Path(LOCAL_ROOT).resolve()
+        if named := uri or os.environ.get("MLFLOW_TRACKING_URI"):
+            return cls(named, local)
+        own = sqlite_file.uri_of(local / DATABASE)
+        return cls(own, local, is_own=True, is_stand_in=root.local is None)
 
     def __str__(self) -> str:
         return str(Folder.at(self.file)) if self.file else without_credentials(self.uri)
@@ -55,63 +51,114 @@ class Store:
     @property
     def file(self) -> Path | None:
         """The database, where it is SQLite."""
-        is_sqlite = self.uri.startswith(SQLITE)
-        return (
-            Path(unquote(self.uri.removeprefix(SQLITE).partition("?")[0])).absolute()
-            if is_sqlite
-            else None
-        )
+        if not self.uri.startswith(SQLITE):
+            return None
+        return Path(unquote(self.uri.removeprefix(SQLITE).partition("?")[0])).absolute()
 
-    def artifact_location(self, name: str) -> str | None:
-        """Beside an SQLite file, not in the working directory. A server has its own."""
-        return (self.file.parent / ARTIFACTS / name).as_uri() if self.file else None
+    @property
+    def is_sql(self) -> bool:
+        return self.uri.partition(":")[0].partition("+")[0] in SQL_DIALECTS
 
-    def still_has(self, run_id: str) -> bool:
-        """Whether a run is there, as far as can be told without MLflow's slow import."""
-        if not self.file:
-            return True
-        try:
-            with closing(sqlite3.connect(f"{self.file.as_uri()}?mode=ro", uri=True)) as database:
-                sql = "SELECT 1 FROM runs WHERE run_uuid = ? AND lifecycle_stage = 'active'"
-                return bool(database.execute(sql, [run_id]).fetchone())
-        except sqlite3.Error:
-            return False
+    @property
+    def home(self) -> Path:
+        """The folder for an SQL store's artifacts, which MLflow would put in the working one."""
+        return self.file.parent if self.file else self.root
+
+    def artifact_location(self, experiment: str) -> str | None:
+        """None for a server, which has its own."""
+        return artifacts.location(self.home, experiment) if self.is_sql else None
 
     @contextmanager
     def client(self) -> Iterator[Any]:
-        """An `MlflowClient`. Sweeps take turns at an SQLite file, whose creation would race."""
-        os.environ.update(_DEFAULTS | dict(os.environ) | PRIVATE)
-        from mlflow import MlflowClient
+        """An `MlflowClient`. Errors in opening or using it become a `SweepError`."""
+        try:
+            with client_settings(), ExitStack() as stack:
+                from mlflow import MlflowClient
 
-        if not self.file:
-            yield MlflowClient(self.uri)
-            return
-        with FileLock(self.file.with_name(f".{self.file.name}.lock")):
-            if not self.file.exists():
-                _create(self.file)
-            yield MlflowClient(self.uri)
+                if file := self.file:  # sweeps take turns at a file, whose creation would race
+                    stack.enter_context(FileLock(file.with_name(f".{file.name}.lock")))
+                    self._prepare_file(file)
+                if self.is_sql:
+                    self._prepare_database()
+                    close_connections(self.uri)
+                yield MlflowClient(self.uri)
+        except SweepError:
+            raise
+        except Exception as error:  # MLflow passes on the errors of whatever it talks to
+            raise self._unusable(self.reason(error)) from None
 
-    def warm_up(self) -> None:
-        """Spend MLflow's seconds of starting up now. Any trouble is told when it is used."""
-        with suppress(Exception), self.client():
+    def prepare(self) -> None:
+        """Open it once, which creates, repairs or refuses it."""
+        with self.client():
             pass
 
+    def warm_up(self) -> None:
+        """Spend MLflow's seconds of starting up now. Errors show when the store is used."""
+        if not self.is_stand_in:
+            with suppress(SweepError):
+                self.prepare()
 
-def _create(file: Path) -> None:
-    """Make an empty store appear whole. It is cached, as MLflow's migrations take seconds."""
-    from mlflow import __version__
-    from mlflow.store.db.utils import _initialize_tables
-    from sqlalchemy import URL, create_engine
+    def reason(self, error: Exception) -> str:
+        """A library's error in one line without credentials."""
+        return (scrub(str(error), self.uri).splitlines() or [type(error).__name__])[0][:300]
 
-    cache, name = Folder.at(user_cache_path("subspace-sweep")), f"mlflow-{__version__}.db"
-    try:
-        empty = cache.read(name)
-    except SweepError:
-        with TemporaryDirectory() as scratch:
-            engine = create_engine(URL.create("sqlite", database=f"{scratch}/{name}"))
-            _initialize_tables(engine)
-            engine.dispose()
-            empty = Path(scratch, name).read_bytes()
-        with suppress(SweepError):  # a read-only home only costs time
-            cache.write(name, empty)
-    Folder.at(file.parent).write(file.name, empty)
+    def _unusable(self, reason: str) -> SweepError:
+        return SweepError(f"Cannot log to MLflow at {self}: {reason}")
+
+    def _prepare_file(self, file: Path) -> None:
+        if file.exists() and sqlite_file.is_damaged(file):
+            if not self.is_own:
+                raise self._unusable(
+                    f"the file is damaged or is no database. Restore it, move it away to start "
+                    f"an empty one, or {ANOTHER_STORE}."
+                )
+            aside = sqlite_file.set_aside(file, "damaged")
+            notice(
+                f"{self} was damaged, and is kept as {aside.name}. Each sweep fills the new one "
+                "at its next `sweep run`, `log` or `ui`."
+            )
+        if not file.exists() or (self.is_own and not file.stat().st_size):
+            sqlite_file.create(file)
+
+    def _prepare_database(self) -> None:
+        file = self.file
+        with connected(self.uri) as engine:
+            schema = schema_of(engine)
+            if schema is Schema.EMPTY:
+                migrate(engine)
+            elif schema is Schema.OLDER and self.is_own and file and _holds_only_sweeps(file):
+                engine.dispose()
+                original = sqlite_file.upgrade(file)
+                notice(f"{self} is upgraded for this MLflow. The original is {original.name}.")
+            elif schema is not Schema.CURRENT:
+                raise self._unusable(self._refusal(schema))
+            if file:
+                artifacts.follow_store(engine, self.home, even_without_files=self.is_own)
+
+    def _refusal(self, schema: Schema) -> str:
+        from mlflow import __version__
+
+        uri = shlex.quote(self.uri if self.file else str(self))
+        cause, remedy = {
+            Schema.OLDER: (
+                f"it is from an MLflow older than {__version__}",
+                f"back it up and run `mlflow db upgrade {uri}`, after which the older MLflow "
+                "cannot open it",
+            ),
+            Schema.NEWER: (
+                f"it is from an MLflow newer than {__version__}",
+                "upgrade MLflow here (`pip install -U mlflow`)",
+            ),
+            Schema.FOREIGN: (
+                "its tables are not those of an MLflow store",
+                "let `mlflow server` add MLflow's tables to it",
+            ),
+        }[schema]
+        return f"{cause}, and is left as it is. Either {ANOTHER_STORE}, or {remedy}."
+
+
+def _holds_only_sweeps(file: Path) -> bool:
+    """A root's `mlflow.db` may be the user's own, as that is MLflow's default name too."""
+    sql = "SELECT (SELECT count(*) FROM runs), (SELECT count(*) FROM tags WHERE key = ?)"
+    [(runs, of_sweeps)] = sqlite_file.rows(file, sql, [FOLDER])
+    return 0 < runs == of_sweeps

@@ -1,48 +1,26 @@
 """Bringing a sweep's MLflow runs in line with its tables. It can be cut off and repeated."""
 
-import platform
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import sqlite3
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 from sweep.console import notice, progress
-from sweep.credentials import scrub
 from sweep.digest import digest
-from sweep.errors import SweepError
 from sweep.storage.stored import Stored
+from sweep.tracking import artifacts, sqlite_file
+from sweep.tracking.ownership import Owner, search
 from sweep.tracking.runs import SUMMARY, Run, configuration_runs, default_keys, summary_run
+from sweep.tracking.schema import connected
 from sweep.tracking.store import Store
+from sweep.tracking.tags import ASKED_FOR, CONTENT, CURVES, FOLDER, KEY, LOCATION, STATE
 from sweep.tracking.views import CHARTED, chart_room, experiment_tags
-from sweep.tracking.writing import CONTENT, insert_runs, write_run
+from sweep.tracking.writing import can_insert, insert_runs, write_run
 
 RECEIPT = "tracking.json"
-RUNS_PER_SECOND = {"local": 1500, "server": 15}
+RUNS_PER_SECOND = {"bulk": 1500, "client": 15}
 KEYS_PER_QUERY = 20_000
-
-# Tags. The folder's id keeps apart sweeps of one name that share a server. Its place shows which
-# runs belonged to a folder that has been deleted and swept anew.
-PLACE = "sweep.place"
-FOLDER, KEY, CURVES, ASKED_FOR = "sweep.folder", "sweep.key", "sweep.curves", "sweep.asked_for"
-
-
-def _upload(client: Any, run_id: str, files: Mapping[str, bytes]) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in files.items():
-            (Path(folder) / name).parent.mkdir(parents=True, exist_ok=True)
-            (Path(folder) / name).write_bytes(content)
-        client.log_artifacts(run_id, folder)
-
-
-def _search(client: Any, experiment: str, condition: str) -> Iterator[Any]:
-    token = None
-    while True:
-        page = client.search_runs([experiment], condition, max_results=1000, page_token=token)
-        yield from page
-        if not (token := page.token):
-            return
 
 
 @dataclass(frozen=True)
@@ -56,21 +34,43 @@ class Tracker:
 
     @property
     def _state(self) -> str:
-        record = self.stored.record
-        return digest(record.finished, record.experiment, str(self.store.file or self.store))
+        record, store = self.stored.record, str(self.store.file or self.store)
+        return digest(record.finished, record.experiment, store, self._owner.location)
 
-    @property
-    def _place(self) -> str:
-        folder = self.stored.folder
-        return digest(folder.scheme or platform.node(), folder.path)
+    @cached_property
+    def _owner(self) -> Owner:
+        return Owner(self.stored, self.store)
 
     def runs_logged(self) -> int | None:
-        """How many configurations the store holds, if it is known to be up to date."""
+        """How many configurations the store holds, if it is up to date and none was deleted."""
         receipt = self._receipt
-        is_current = receipt.get("state") == self._state and self.store.still_has(
-            receipt["summary"]
-        )
-        return receipt["runs"] if is_current else None
+        if receipt.get("state") != self._state:
+            return None
+        states = self._active_states(receipt["experiment"])
+        is_whole = self._state in states and len(states) == receipt["runs"] + 1
+        return receipt["runs"] if is_whole else None
+
+    def _active_states(self, experiment: str) -> list[str | None]:
+        """The `STATE` tag of each active run of this folder. Only the summary run has one."""
+        folder_id, location = self.stored.record.id, self._owner.location
+        if not (file := self.store.file):
+            with self.store.client() as client:
+                if not _is_active(client, experiment):
+                    return []
+                found = [run.data.tags for run in search(client, experiment, {FOLDER: folder_id})]
+            return [tags.get(STATE) for tags in found if tags.get(LOCATION) == location]
+        tag = "(SELECT value FROM tags WHERE run_uuid = runs.run_uuid AND key = ?)"
+        sql = f"""
+            SELECT {tag} FROM runs
+            WHERE experiment_id = ? AND lifecycle_stage = 'active' AND {tag} = ? AND {tag} = ?
+        """
+        try:  # without MLflow, whose import takes longer than a run with nothing to do
+            if sqlite_file.is_damaged(file):
+                return []
+            values = [STATE, experiment, FOLDER, folder_id, LOCATION, location]
+            return [state for (state,) in sqlite_file.rows(file, sql, values)]
+        except (OSError, sqlite3.Error):
+            return []
 
     def sync(self, files: Mapping[str, bytes], asked_for: Sequence[str] = ()) -> int:
         """Log the default runs and those asked for, now or earlier. Returns how many there are.
@@ -78,45 +78,59 @@ class Tracker:
         Args:
             files: the summary run's artifacts, by their paths.
         """
-        self.stored.folder.write_json(RECEIPT, {})
-        with self._client() as client:
-            receipt = self._sync(client, files, asked_for)
-        self.stored.folder.write_json(RECEIPT, receipt | {"state": self._state})
+        self._mark_outdated()
+        with self.store.client() as client:
+            receipt = self._sync(client, asked_for)
+            if self._upload(client, receipt["summary"], files):
+                receipt["state"] = self._state
+                client.set_tag(receipt["summary"], STATE, self._state, synchronous=True)
+        self.stored.folder.write_json(RECEIPT, receipt)
         return receipt["runs"]
 
     def attach(self, files: Mapping[str, bytes]) -> None:
         """Add files to the summary run of a store that is up to date."""
-        with self._client() as client:
-            _upload(client, self._receipt["summary"], files)
+        with self.store.client() as client:
+            if not self._upload(client, self._receipt["summary"], files):
+                self._mark_outdated()
 
     @property
     def experiment_id(self) -> str:
-        """In a store that is up to date."""
+        """After `sync`, or in a store that is up to date."""
         return self._receipt["experiment"]
 
-    @contextmanager
-    def _client(self) -> Iterator[Any]:
-        try:
-            with self.store.client() as client:
-                yield client
-        except SweepError:
-            raise
-        except Exception as error:  # MLflow passes on the errors of whatever it talks to
-            reason = scrub(str(error), self.store.uri).splitlines() or [type(error).__name__]
-            raise SweepError(f"Cannot log to MLflow at {self.store}: {reason[0][:300]}") from None
+    def _mark_outdated(self) -> None:
+        self.stored.folder.write_json(RECEIPT, self._receipt | {"state": None})
 
-    def _sync(
-        self, client: Any, files: Mapping[str, bytes], asked_for: Sequence[str]
-    ) -> dict[str, Any]:
+    def _upload(self, client: Any, run_id: str, files: Mapping[str, bytes]) -> bool:
+        """Whether the files arrived. The runs are of use without them, so failing is a notice."""
+        store = self.store
+        if store.is_sql and not store.file:
+            with connected(store.uri) as engine:
+                name = self.stored.record.name
+                artifacts.follow_root(engine, store.home, name, client.get_run(run_id))
+        try:
+            artifacts.upload(client, run_id, files)
+        except Exception as error:  # each kind of artifact storage has its own library
+            lacking = isinstance(error, ImportError) and error.name
+            remedy = f"Install {lacking}" if lacking else "Check the experiment's artifact location"
+            notice(
+                f"MLflow ({store}) did not get the report: {store.reason(error)}\n"
+                f"{remedy}, then `sweep log` sends it."
+            )
+            return False
+        return True
+
+    def _sync(self, client: Any, asked_for: Sequence[str]) -> dict[str, Any]:
         record = self.stored.record
         experiment = self._experiment(client)
         existing: dict[str, Any] = {}
-        predecessors = f"tags.`{PLACE}` = '{self._place}' AND tags.`{FOLDER}` != '{record.id}'"
-        for found in list(_search(client, experiment, predecessors)):
+        for found in self._owner.runs_of_deleted_predecessors(client, experiment):
             client.delete_run(found.info.run_id)
-        for found in list(_search(client, experiment, f"tags.`{FOLDER}` = '{record.id}'")):
+        for found in self._owner.runs(client, experiment, self._receipt.get("summary")):
             if existing.setdefault(found.data.tags[KEY], found) is not found:
                 client.delete_run(found.info.run_id)  # a request that was retried made two
+        if SUMMARY in existing:  # or a restored backup would trust a half-changed store
+            client.set_tag(existing[SUMMARY].info.run_id, STATE, "outdated", synchronous=True)
         earlier = [key for key, found in existing.items() if ASKED_FOR in found.data.tags]
         extra = dict.fromkeys([*earlier, *asked_for])
         most = record.experiment["mlflow"]["max_runs"]
@@ -124,7 +138,8 @@ class Tracker:
             dict.fromkeys([*default_keys(self.stored, None if most == "all" else most), *extra])
         )
         new = sum(key not in existing for key in keys)
-        rate = RUNS_PER_SECOND["local" if self.store.file else "server"]
+        in_bulk = can_insert(self.store)
+        rate = RUNS_PER_SECOND["bulk" if in_bulk else "client"]
         if asked_for or new > 60 * rate:
             seconds = 1 + new // rate
             wait = f"{seconds} s" if seconds < 120 else f"{seconds // 60:,} min"
@@ -139,17 +154,16 @@ class Tracker:
                     room[run.tags["kind"]] -= 1
                     run.tags[CHARTED] = str(room[run.tags["kind"]] >= 0).lower()
                 for first in range(0, len(runs), rate):
-                    self._put(client, experiment, runs[first : first + rate], existing)
+                    self._put(client, experiment, runs[first : first + rate], existing, in_bulk)
                     advance(len(runs[first : first + rate]))
                 logged += len(runs)
-        overview = summary_run(self.stored)
-        found = self._reusable(client, overview, existing.pop(SUMMARY, None))
+        overview, earlier_overview = summary_run(self.stored), existing.pop(SUMMARY, None)
+        for superseded in existing.values():
+            client.delete_run(superseded.info.run_id)
+        found = self._reusable(client, overview, earlier_overview)
         summary = found and found.info.run_id
         if not found or CONTENT not in found.data.tags:
             summary = write_run(client, experiment, overview, summary)
-        for superseded in existing.values():
-            client.delete_run(superseded.info.run_id)
-        _upload(client, summary, files)
         for key, value in experiment_tags(record).items():
             client.set_experiment_tag(experiment, key, value)
         return {"runs": logged, "experiment": experiment, "summary": summary}
@@ -162,12 +176,14 @@ class Tracker:
             client.restore_experiment(experiment.experiment_id)
         return experiment.experiment_id
 
-    def _put(self, client: Any, experiment: str, runs: list[Run], existing: dict[str, Any]) -> None:
+    def _put(
+        self, client: Any, experiment: str, runs: list[Run], existing: dict[str, Any], in_bulk: bool
+    ) -> None:
         """Write what is new or changed, and take these runs out of `existing`."""
         new = []
         for run in runs:
             found = self._reusable(client, run, existing.pop(run.key, None))
-            if not found and self.store.file:
+            if not found and in_bulk:
                 new.append(run)
             elif not found or found.data.tags.get(CONTENT) != run.tags[CONTENT]:
                 write_run(client, experiment, run, found and found.info.run_id)
@@ -180,8 +196,13 @@ class Tracker:
         run.tags |= {FOLDER: record.id, KEY: run.key, CURVES: digest(run.curves)}
         run.tags["data_fingerprint"] = record.fingerprint
         run.tags[CONTENT] = digest(run.metrics, run.tags, run.key == SUMMARY and record.finished)
-        run.tags[PLACE] = self._place  # not content: a copy of the folder has the same runs
-        if not found or found.data.tags.get(CONTENT) == run.tags[CONTENT]:
+        run.tags |= self._owner.tags  # not content: a moved folder has the same runs
+        if not found:
+            return None
+        if found.data.tags.get(CONTENT) == run.tags[CONTENT]:
+            for key, value in self._owner.tags.items():
+                if found.data.tags.get(key) != value:
+                    client.set_tag(found.info.run_id, key, value, synchronous=True)
             return found
         # MLflow cannot take back a metric, a curve or a file, so a run that loses one is replaced.
         if (
@@ -192,3 +213,14 @@ class Tracker:
             client.delete_run(found.info.run_id)
             return None
         return found
+
+
+def _is_active(client: Any, experiment: str) -> bool:
+    from mlflow.exceptions import MlflowException
+
+    try:
+        return client.get_experiment(experiment).lifecycle_stage == "active"
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return False

@@ -15,7 +15,8 @@ from http.client import HTTPConnection, HTTPException
 from sweep.console import notice
 from sweep.credentials import scrub
 from sweep.errors import SweepError
-from sweep.tracking.store import PRIVATE, Store
+from sweep.tracking.environment import server_environment
+from sweep.tracking.store import Store
 from sweep.tracking.views import links
 
 HOST = "127.0.0.1"
@@ -59,18 +60,15 @@ def _free_port(wanted: int | None) -> int:
 
 @contextmanager
 def _server(store: Store, port: int) -> Iterator[subprocess.Popen[bytes]]:
+    store.prepare()  # the server would migrate an older store
     notice(f"Starting MLflow's UI on {store}.")
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
-    settings = {
-        "MLFLOW_BACKEND_STORE_URI": store.uri,  # other users can read a command line
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-    }
     if artifacts := store.artifact_location(""):
         command += ["--no-serve-artifacts", "--default-artifact-root", artifacts]
     with tempfile.TemporaryFile() as log:
         server = subprocess.Popen(
             [*command, "--workers", "1"],
-            env=dict(os.environ) | settings | PRIVATE,
+            env=server_environment(store.uri),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

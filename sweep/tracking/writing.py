@@ -6,8 +6,12 @@ from typing import Any
 from uuid import uuid4
 
 from sweep.tracking.runs import Run
+from sweep.tracking.schema import connected, revision
+from sweep.tracking.store import Store
+from sweep.tracking.tags import CONTENT
 
-CONTENT = "sweep.content"
+# The schemas, by MLflow's revision, on which `insert_runs` was compared with the client.
+BULK_SCHEMAS = {"a8f7c2d654e9"}  # MLflow 3.19
 
 
 def write_run(client: Any, experiment: str, run: Run, run_id: str | None = None) -> str:
@@ -24,6 +28,14 @@ def write_run(client: Any, experiment: str, run: Run, run_id: str | None = None)
     client.set_terminated(run_id)
     client.set_tag(run_id, CONTENT, run.tags[CONTENT], synchronous=True)
     return run_id
+
+
+def can_insert(store: Store) -> bool:
+    """Whether `insert_runs` is known to suit a store that is open."""
+    if not store.file:
+        return False
+    with connected(store.uri) as engine:
+        return revision(engine) in BULK_SCHEMAS
 
 
 def insert_runs(client: Any, experiment: str, runs: Sequence[Run]) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from sweep.tracking.store import PRIVATE
+from sweep.tracking.environment import PRIVATE
 
 PATIENCE = 150
 ENVIRONMENT = PRIVATE | {

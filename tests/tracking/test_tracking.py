@@ -8,6 +8,7 @@ from mlflow import MlflowClient
 import sweep
 from sweep.tracking import sync, writing
 from sweep.tracking.runs import key_safe
+from sweep.tracking.store import Store
 from tests.sweeps import SMALL, table
 
 pytestmark = pytest.mark.usefixtures("ray_session")
@@ -80,18 +81,15 @@ def test_rows_that_were_asked_for_stay(tmp_path, capsys):
 
 
 def test_bulk_insertion_gives_what_the_client_gives(small, tmp_path, monkeypatch):
-    def one_by_one(client, experiment, new):
-        for run in new:
-            writing.write_run(client, experiment, run)
-
-    monkeypatch.setattr(sync, "insert_runs", one_by_one)
-    monkeypatch.setattr(
-        sync.Tracker, "_place", runs(small.parent)[1]["summary"].data.tags[sync.PLACE]
-    )
+    assert writing.can_insert(Store(f"sqlite:///{small.parent}/mlflow.db")), "a new schema to add"
+    monkeypatch.setattr(writing, "BULK_SCHEMAS", set())
+    monkeypatch.setattr(sync, "insert_runs", None)  # an unknown schema must go through the client
     sweep.load(shutil.copytree(small, tmp_path / "small")).log()
     (client, bulk), (_, slow) = runs(small.parent), runs(tmp_path)
     assert set(bulk) == set(slow)
     for key, run in bulk.items():
+        for tags in (run.data.tags, slow[key].data.tags):
+            tags.pop("sweep.state", None)  # names the store
         assert run.data.to_dictionary() == slow[key].data.to_dictionary()
         assert (run.info.run_name, run.info.status) == (slow[key].info.run_name, "FINISHED")
         assert run.info.artifact_uri.endswith(f"/small/{run.info.run_id}/artifacts")

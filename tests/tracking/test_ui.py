@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 import pytest
+from mlflow import MlflowClient
 
 import sweep
 from sweep.api.results import ui
@@ -36,9 +37,12 @@ def running_ui(*arguments, cwd=None):
 @pytest.fixture(scope="module")
 def served(ray_session, tmp_path_factory):
     root = tmp_path_factory.mktemp("served")
-    sweep.run(SMALL, root, overrides={"mlflow.max_runs": 40})
+    first = tmp_path_factory.mktemp("first") / "results"
+    sweep.run(SMALL, first, overrides={"mlflow.max_runs": 40})
+    first.rename(root)  # so everything is seen in a root that has moved
     with running_ui("--results", root) as (_, runs, charts):
         yield root / "small", runs, charts
+    assert not first.exists()
 
 
 def test_the_views_are_saved_with_the_runs(small):
@@ -105,6 +109,14 @@ def test_a_sweep_on_a_tracking_server_only_gets_links(served, tmp_path):
     run = command("ui", folder, env=environment, timeout=120)
     assert run.returncode == 0 and served[1] in run.stdout and served[2] in run.stdout
     assert "secret" not in run.stdout + run.stderr
+
+    client = MlflowClient(f"http://{server}")
+    receipt = json.loads((folder / "tracking.json").read_text())
+    client.delete_experiment(receipt["experiment"])
+    assert command("ui", folder, env=environment, timeout=120).returncode == 0
+    assert client.get_experiment(receipt["experiment"]).lifecycle_stage == "active"
+    for run in client.search_runs([receipt["experiment"]], "tags.`sweep.location` LIKE '%/small'"):
+        client.delete_run(run.info.run_id)  # the other tests expect the original's runs alone
 
 
 @pytest.mark.slow
