@@ -74,7 +74,7 @@ def resize(image, height, width):
 
 
 def equalize(image):
-    levels = np.rint(image * 255)
+    levels = np.minimum(np.rint(image * 255), 255)
     return np.searchsorted(np.sort(levels, axis=None), levels, side="right") / levels.size
 
 

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from experiments.benchmarks import kernels, loading, sweeps
+from experiments.benchmarks import features, kernels, loading, sweeps
 from experiments.benchmarks.harness import CORES, Line, timed
 
 
@@ -27,6 +27,7 @@ CASES = {
         sweeps.small_commands,
         kernels.score_files,
         kernels.selection,
+        features.feature_steps,
         images,
         kernels.awkward_scores,
     )

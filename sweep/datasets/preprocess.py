@@ -10,6 +10,8 @@ from sweep.datasets.images import white
 from sweep.datasets.problems import Fault
 from sweep.datasets.settings import MAX_FACE_PIXELS, Alignment, Ellipse, Preprocess
 from sweep.errors import SweepError
+from sweep.features.equalize import at_or_below, grey_levels
+from sweep.features.resize import resize
 
 _MOST_SHRINK_UNSMOOTHED = 3
 
@@ -28,12 +30,11 @@ def preprocess_image(
     """Run the steps that the settings ask for. The mask is left for `Pixels.take` to apply."""
     codes, divisor = grey, white(grey)
     if settings.align or settings.size:
-        image = Image.fromarray(np.divide(grey, divisor, dtype=np.float32))
+        codes, divisor = np.divide(grey, divisor, dtype=np.float32), 1.0
         if settings.align and eyes:
-            image = _aligned(image, eyes, settings.align)
+            codes = np.asarray(_aligned(Image.fromarray(codes), eyes, settings.align))
         elif settings.size:
-            image = image.resize(settings.size[::-1], Image.Resampling.BILINEAR)
-        codes, divisor = np.asarray(image), 1.0
+            codes = resize(codes, *settings.size)
     elif grey.size > MAX_FACE_PIXELS:
         raise Fault(
             f"Over the limit of {MAX_FACE_PIXELS:,} pixels a face",
@@ -41,10 +42,10 @@ def preprocess_image(
         )
     inside = ellipse_mask(settings.mask, codes.shape) if settings.mask else ...
     if settings.equalize:
-        levels = codes if codes.dtype == np.uint8 else _levels(codes, divisor)
-        at_or_below = np.bincount(levels[inside].ravel(), minlength=256).cumsum()
-        divisor = float(at_or_below[-1])
-        codes = at_or_below.astype(np.min_scalar_type(at_or_below[-1])).take(levels)
+        levels = codes if codes.dtype == np.uint8 else grey_levels(codes / np.float64(divisor))
+        counts = at_or_below(levels[inside])
+        divisor = float(counts[-1])
+        codes = counts.astype(np.min_scalar_type(counts[-1])).take(levels)
     if not settings.standardize:
         return CodedImage(codes, 0.0, divisor)
     values = codes[inside].astype(np.float64)
@@ -67,10 +68,6 @@ def ellipse_mask(ellipse: Ellipse, size: tuple[int, int]) -> np.ndarray:
         )
     mask.flags.writeable = False
     return mask
-
-
-def _levels(codes: np.ndarray, divisor: float) -> np.ndarray:
-    return np.rint(np.divide(codes, divisor, dtype=np.float64) * 255).clip(0, 255).astype(np.uint8)
 
 
 def _aligned(image: Image.Image, eyes: tuple[float, ...], alignment: Alignment) -> Image.Image:

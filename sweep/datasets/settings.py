@@ -15,9 +15,10 @@ from pydantic import (
 )
 
 from sweep.datasets.readers.synthetic import Synthetic
+from sweep.features import MAX_VALUES
 from sweep.section import Section, UserPath
 
-MAX_FACE_PIXELS = 4_000_000
+MAX_FACE_PIXELS = MAX_VALUES
 
 FERET_SIZE = (150, 130)
 FERET_EYES = ((30.0, 45.0), (100.0, 45.0))

@@ -2,21 +2,33 @@
 
 import numpy as np
 
-from sweep.arrays import Floats
+from sweep.arrays import Floats, Indices
 from sweep.features._step import Layout, Step
+
+_MOST_OVERSHOOT = 2
 
 
 def equalize(image: Floats) -> Floats:
-    """Replace each pixel by the fraction of the image's pixels at or below its level.
+    """Replace each pixel by the fraction of the image's pixels at or below its level, of 256.
 
-    Levels are 1/255 apart: 256 of them from 0 to 1, and more at that spacing for values outside.
+    The levels span 0 to 1. For an image that is plainly on another scale, with a pixel below 0 or
+    above 2, they span its own range instead.
     """
-    levels = np.rint(image * 255)
-    levels -= levels.min()
-    if levels.max() >= 2**16:  # too far apart for a table, so number those that occur
-        levels = np.unique(levels, return_inverse=True)[1]
-    indices = levels.astype(np.intp)
-    return (np.bincount(indices.ravel()).cumsum() / image.size).take(indices)
+    least, most = image.min(), image.max()
+    if least < 0 or most > _MOST_OVERSHOOT:
+        image = (image - least) / (most - least or 1)
+    levels = grey_levels(image)
+    return (at_or_below(levels) / image.size).take(levels)
+
+
+def grey_levels(image: Floats) -> np.ndarray:
+    """Pixels from 0 to 1 as uint8. Those that overshoot get the end levels."""
+    return np.rint(image * 255).clip(0, 255).astype(np.uint8)
+
+
+def at_or_below(levels: np.ndarray) -> Indices:
+    """For each of the 256 levels, how many of the given ones do not exceed it."""
+    return np.bincount(levels.ravel(), minlength=256).cumsum()
 
 
 def _layout(layout: Layout) -> Layout:

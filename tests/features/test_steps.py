@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 import sweep
+from sweep.datasets.preprocess import preprocess_image
+from sweep.datasets.settings import Preprocess
 from sweep.features import STEPS, Layout, Misfit
 from tests import plain_features
 
@@ -19,7 +21,7 @@ each_step = pytest.mark.parametrize("name", STEPS)
 
 
 def images(height=23, width=18):
-    """8-bit noise, floats that overshoot, 8-bit with flat patches, and one that is all but black."""
+    """8-bit noise, floats that overshoot, flat patches, and an image that is all but black."""
     rng = np.random.default_rng(height)
     stack = rng.integers(256, size=(4, height, width)) / 255
     stack[1] = 1.14 * rng.random((height, width))
@@ -67,7 +69,7 @@ def test_a_result_does_not_depend_on_the_stack(name):
 
 
 @each_step
-@pytest.mark.parametrize("level", [0, 0.3, 1])
+@pytest.mark.parametrize("level", [0, 0.3, 1, -2])
 def test_a_constant_image_gives_finite_values_and_no_noise(name, level):
     found = STEPS[name].apply(np.full((1, 23, 18), level), **REQUIRED.get(name, {}))
     assert np.isfinite(found).all()
@@ -82,10 +84,19 @@ def test_tan_triggs_survives_undershoot_and_a_vanishing_mean():
     assert found.max() == 10
 
 
-@pytest.mark.parametrize("scale", [10, 1e12])
-def test_equalize_keeps_the_order_of_signed_values(scale):
-    found = STEPS["equalize"].apply(scale * np.array([[[-1, -0.5], [0.9, -0.5]]]))
+@pytest.mark.parametrize(("scale", "shift"), [(10, 0), (1e-6, 0), (100, 150)])
+def test_equalize_keeps_the_order_of_values_on_another_scale(scale, shift):
+    found = STEPS["equalize"].apply(scale * np.array([[[-1, -0.5], [0.9, -0.5]]]) + shift)
     assert found.tolist() == [[[0.25, 0.75], [1, 0.75]]]
+
+
+@pytest.mark.parametrize("name", ["resize", "equalize", "standardize"])
+def test_a_step_equals_the_preprocessing_of_its_name(name):
+    settings = Preprocess(**{"size": (9, 31)} if name == "resize" else {name: True})
+    stack = images()
+    for image, found in zip(stack, STEPS[name].apply(stack, **REQUIRED.get(name, {})), strict=True):
+        codes, offset, divisor = preprocess_image(image, None, settings)
+        np.testing.assert_allclose(found, (codes - offset) / divisor, rtol=0, atol=1e-14)
 
 
 @pytest.mark.parametrize("name", ["standardize", "unit_length"])
@@ -145,6 +156,8 @@ STEP = Step("flip", "Flip", lambda image: image[::-1], lambda layout: layout, la
 """
 USE_OF_STEPS = """
 import sys, numpy as np
+from sweep.datasets.preprocess import preprocess_image
+from sweep.datasets.settings import Preprocess
 from sweep.features import STEPS, Layout
 
 for name, step in STEPS.items():
