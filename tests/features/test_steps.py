@@ -156,8 +156,6 @@ STEP = Step("flip", "Flip", lambda image: image[::-1], lambda layout: layout, la
 """
 USE_OF_STEPS = """
 import sys, numpy as np
-from sweep.datasets.preprocess import preprocess_image
-from sweep.datasets.settings import Preprocess
 from sweep.features import STEPS, Layout
 
 for name, step in STEPS.items():
