@@ -14,6 +14,8 @@ from sweep.datasets.problems import counted
 from sweep.errors import SweepError
 from sweep.protocol.gallery_scenarios import gallery_scenarios
 from sweep.protocol.images import Images
+from sweep.protocol.pairs.reading import read_pair_lists
+from sweep.protocol.pairs.scenarios import pair_scenarios
 from sweep.protocol.scenario import Case, Roles, Scenario
 from sweep.protocol.score_trials import trials_of_files
 from sweep.protocol.settings import ONLY_PROBE_SET, Cohort, Protocol
@@ -38,7 +40,7 @@ class Design:
         for (enrol, repeat), scenarios in groupby(self.scenarios, _size_and_repeat):
             for role, probe_set, rows, parts in self._uses(list(scenarios), len(table)):
                 if count := len(rows):
-                    chosen = arrow_array(rows.tolist())
+                    chosen = arrow_array(rows)
                     piece = {
                         "repeat": _repeated(repeat, count),
                         "path": table["path"].take(chosen),
@@ -67,7 +69,7 @@ class Design:
             in_part = np.column_stack(list(scenario.named.trials.probes_by_part.values()))
             probes, places = np.nonzero(in_part)
             unused[rows] = False
-            parts = arrow_array(self.parts).take(arrow_array(places.tolist()))
+            parts = arrow_array(self.parts).take(arrow_array(places))
             yield "probe", scenario.case.probe_set, rows[probes], parts
         yield "unused", None, np.flatnonzero(unused), _repeated(None, int(unused.sum()))
 
@@ -119,7 +121,9 @@ class Design:
 
 def images_named(protocol: Protocol) -> Callable[[list[str]], Collection[str]] | None:
     """What picks, from all image paths, those that the pair list names. None without pairs."""
-    return None
+    if (pairs := protocol.pairs) is None:
+        return None
+    return lambda paths: {paths[at] for one in read_pair_lists(pairs) for at in one.locate(paths)}
 
 
 def design_for_images(
@@ -127,7 +131,15 @@ def design_for_images(
 ) -> Design:
     """`groups` are the columns of the image table that results are broken down by."""
     images = Images.of(dataset, groups)
-    return _design(gallery_scenarios(images, protocol, cohort), has_gallery=True)
+    if protocol.pairs is None:
+        return _design(gallery_scenarios(images, protocol, cohort), has_gallery=True)
+    if cohort:
+        raise SweepError(
+            "[cohort] does not apply with protocol.pairs, which loads only the images that the "
+            "list names. Remove one of them."
+        )
+    lists = read_pair_lists(protocol.pairs)
+    return _design(pair_scenarios(images, lists, protocol), has_gallery=False)
 
 
 def design_for_scores(files: ScoreSet, protocol: Protocol) -> Design:

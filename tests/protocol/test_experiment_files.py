@@ -12,8 +12,8 @@ from PIL import Image
 from sweep.datasets.dataset import load_dataset
 from sweep.datasets.readers.synthetic import Synthetic, generate
 from sweep.datasets.settings import Data, Preprocess
-from sweep.protocol.galleries import Protocol, make_splits
 from tests.datasets.feret_like import write_feret_like
+from tests.protocol import designs
 from tests.real_data import real_data
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
@@ -23,7 +23,7 @@ def roles(name, **data):
     file = tomllib.loads((EXPERIMENTS / f"{name}.toml").read_text(encoding="utf-8"))
     preprocess = Preprocess.model_validate(file.get("preprocess", {}))
     dataset = load_dataset(Data.model_validate(file["data"] | data), preprocess)
-    [split] = make_splits(dataset, Protocol.model_validate(file["protocol"]))
+    [split] = designs.split(dataset, **{"holdout": 0.5} | file["protocol"])
     return dataset.table, split
 
 

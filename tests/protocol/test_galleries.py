@@ -1,7 +1,6 @@
 import subprocess
 import sys
 from collections import Counter
-from datetime import date, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -10,35 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from sweep.datasets.dataset import Dataset
 from sweep.errors import SweepError
-from sweep.protocol.galleries import Protocol, draw_holdout, make_splits, roles_table
-
-
-def faces(counts, names=None, copies=()):
-    """`counts` images for each subject; `copies` are pairs of paths with equal pixels."""
-    names = names or [f"s{number}" for number in range(1, len(counts) + 1)]
-    rows = [
-        {
-            "path": f"{name}/{shot}",
-            "subject": name,
-            "subject_images": count,
-            "shot": shot,
-            "date": date(2000, 1, 1) + timedelta(100 * shot),
-        }
-        for name, count in zip(names, counts, strict=True)
-        for shot in range(1, count + 1)
-    ]
-    digests = [dict(copies).get(row["path"], row["path"]) for row in rows]
-    return Dataset(pa.Table.from_pylist(rows), np.zeros((len(rows), 2, 2)), digests, "test faces")
-
-
-def split(data, **protocol):
-    return make_splits(data, Protocol.model_validate({"holdout": 0} | protocol))
-
-
-def paths(data, rows):
-    return " ".join(data.table["path"].take(rows).to_pylist())
+from sweep.protocol.draws import draw_holdout
+from sweep.protocol.settings import Protocol
+from tests.protocol.designs import design, faces, paths, split
 
 
 def test_by_default_the_first_two_images_train_and_enrol_and_the_rest_probe(capsys):
@@ -193,6 +167,12 @@ def test_duplicates_can_be_kept(capsys):
         ({"train": "shot > 9"}, "no training image"),
         ({"train": 0.1}, "no training image"),
         ({"folds": 5}, "Use 4 folds or fewer"),
+        ({"enrol": [2, 4]}, "With enrol = 4: Probe set 'probes' .* is empty"),
+        ({"holdout": "shot > 9"}, "no genuine score in part 'eval'"),
+        ({"holdout": "shot = 4", "disjoint": True}, "3 subjects in both: s1, s2, s3"),
+        ({"holdout": 0.5, "disjoint": True}, "part 'eval' has 1 enrolled subject"),
+        ({"cohort": {"images": "subject = 's4'"}}, "gives 1 image"),
+        ({"groups": ["shoot"]}, "no column 'shoot'. Did you mean 'shot'"),
     ],
 )
 def test_protocols_that_measure_nothing_are_refused(protocol, message):
@@ -209,7 +189,15 @@ def test_protocols_that_measure_nothing_are_refused(protocol, message):
         ({"train": 20}, "fraction of the subjects"),
         ({"repeats": 10**9}, "less than or equal to 1000"),
         ({"folds": 3, "repeats": 2}, "repeats or folds"),
-        ({"folds": 3, "enrol": 1}, "enrol or folds"),
+        ({"folds": 3, "enrol": 2}, "enrol or folds"),
+        ({"folds": 3, "enrol": "all"}, "enrol or folds"),
+        ({"enrol": []}, "a list of them"),
+        ({"enrol": [2, "all"]}, "a list of them"),
+        ({"disjoint": True, "holdout": 0}, "disjoint needs two parts"),
+        ({"pairs": "p.txt", "enrol": 2}, "enrol does not apply to pairs"),
+        ({"pairs": "p.txt", "folds": 2, "holdout": 0.5}, "remove holdout"),
+        ({"pairs": {"dev": "a", "eval": "b"}, "folds": 2}, "folds does not apply"),
+        ({"pairs": {"dev": "a", "evl": "b"}}, "Did you mean 'eval'"),
         ({"holdout": 1}, "less than 1"),
         ({"probes": {}}, "at least 1"),
     ],
@@ -221,20 +209,20 @@ def test_bad_settings_are_refused(protocol, message):
 
 def test_the_roles_table_has_a_row_for_each_role():
     data = faces([3, 3, 1])
-    splits = split(
-        data, enrol=1, gallery="shot = 2", holdout=0.5, probes={"a": "true", "b": "shot = 3"}
-    )
-    rows = [tuple(row.values()) for row in roles_table(data, splits).to_pylist()]
-    part = "eval" if splits[0].held_out == {"s1"} else "dev"
+    sets = {"a": "true", "b": "shot = 3"}
+    made = design(data, enrol=1, gallery="shot = 2", holdout="subject = 's1'", probes=sets)
+    rows = [tuple(row.values()) for row in made.roles_table(data.table).to_pylist()]
     assert [row for row in rows if row[2] != "s2"] == [
-        (0, "s1/2", "s1", "train", None, None),
-        (0, "s1/2", "s1", "gallery", None, None),
-        (0, "s1/1", "s1", "probe", "a", part),
-        (0, "s1/3", "s1", "probe", "a", part),
-        (0, "s1/3", "s1", "probe", "b", part),
-        (0, "s3/1", "s3", "unused", None, None),
+        (0, "s1/2", "s1", "train", None, None, 1),
+        (0, "s1/2", "s1", "gallery", None, None, 1),
+        (0, "s1/1", "s1", "probe", "a", "eval", 1),
+        (0, "s1/3", "s1", "probe", "a", "eval", 1),
+        (0, "s1/3", "s1", "probe", "b", "eval", 1),
+        (0, "s3/1", "s3", "unused", None, None, 1),
     ]
-    assert set(roles_table(data, split(data))["part"].to_pylist()) == {"all", None}
+    table = design(data, folds=2, holdout=0).roles_table(data.table)
+    assert set(table["part"].to_pylist()) == {"all", None}
+    assert (table["enrol"].type, table["enrol"].null_count) == (pa.int64(), len(table))
 
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -259,7 +247,7 @@ def test_any_protocol_round_trips_and_is_refused_or_free_of_leaks(counts, copies
     data = faces(counts, copies=copies)
     try:
         checked = Protocol.model_validate(protocol)
-        splits = make_splits(data, checked)
+        splits = split(data, **protocol)
     except (SweepError, ValidationError):
         return
     dumped = checked.model_dump(mode="json", by_alias=True, exclude_none=True)
@@ -271,15 +259,23 @@ def test_any_protocol_round_trips_and_is_refused_or_free_of_leaks(counts, copies
         assert bool(one.held_out) == bool(checked.holdout)
 
 
-def test_planning_imports_nothing_slow():
-    code = """
+def test_planning_imports_nothing_slow(tmp_path):
+    code = f"""
 import sys
 from sweep.datasets.dataset import load_dataset
-from sweep.protocol.galleries import Protocol, make_splits, roles_table
+from sweep.protocol.design import design_for_images
+from sweep.protocol.settings import Protocol
 from sweep.datasets.settings import Data, Preprocess
-data = load_dataset(Data(source="synthetic", synthetic={"subjects": 4}), Preprocess())
-roles_table(data, make_splits(data, Protocol(probes={"later": "shot > gallery_shot"})))
-print(sorted({"pandas", "scipy", "sklearn", "numba"} & set(sys.modules)))
+data = load_dataset(Data(source="synthetic", synthetic={{"subjects": 4}}), Preprocess())
+paths = data.table["path"].to_pylist()
+protocols = [Protocol(probes={{"later": "shot > gallery_shot"}})]
+for mark in " ,":
+    with open(file := {str(tmp_path)!r} + f"/{{ord(mark)}}.txt", "w") as out:
+        out.writelines(mark.join([paths[0], paths[n], f"{{n % 2}}\\n"]) for n in range(9))
+    protocols.append(Protocol(pairs=file, folds=2))
+for protocol in protocols:
+    design_for_images(data, protocol, None, ["shot"]).roles_table(data.table)
+print(sorted({{"pandas", "scipy", "sklearn", "numba"}} & set(sys.modules)))
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout == "[]\n"

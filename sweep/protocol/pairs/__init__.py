@@ -1,0 +1,1 @@
+"""Protocols that compare listed pairs of images."""

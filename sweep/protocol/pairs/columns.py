@@ -1,0 +1,209 @@
+"""Pair lists with a column for each image and one for the label, under a header or not."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+from numpy.typing import NDArray
+
+from sweep.datasets.arrow import arrow_array
+from sweep.datasets.delimited import Fit, Row, find_row, squashed
+from sweep.datasets.order import natural_key
+from sweep.errors import SweepError, some
+from sweep.protocol.pairs.pair_list import PairList
+from sweep.scores.labels import genuine_flags, is_label
+
+LAYOUTS = (
+    "A pair list has lines of 'image image label' or 'label image image', or is CSV with a header "
+    "such as 'path1,path2,label', or has the layout of LFW's pairs.txt."
+)
+
+_LABEL = re.compile(r"label|decision|groundtruth|(is)?(same(person|subject)?|match|genuine|target)")
+_FOLD = re.compile(r"fold(id|number|index)?")
+_IMAGE = "(image|img|file|path|face|photo)(path|file|name)?"
+_SIDE = "left|right|first|second|probe|reference|gallery|query|enroll?|test"
+_ONE_OF_TWO = re.compile(f"{_IMAGE}([12abxy]|{_SIDE})|({_SIDE})({_IMAGE})?")
+_BLOCK_BYTES = 4 << 20
+
+
+class _Column(NamedTuple):
+    values: list[str]
+    codes: NDArray[np.int32]  # of each row, as a position in `values`
+
+    def among(self, *wanted: str) -> np.ndarray:
+        return np.array([value in wanted for value in self.values], bool)[self.codes]
+
+    def keeping(self, rows: np.ndarray) -> "_Column":
+        codes = self.codes[rows]
+        used = np.bincount(codes, minlength=len(self.values)) > 0
+        values = [value for value, is_used in zip(self.values, used, strict=True) if is_used]
+        return _Column(values, (np.cumsum(used, dtype=np.int32) - 1)[codes])
+
+
+def find_header(start: str) -> Row | None:
+    return _find(start, _is_header)
+
+
+def read_with_header(file: Path, start: str, header: Row) -> PairList:
+    headings = [squashed(cell) for cell in header.cells]
+    labels, folds = (
+        [at for at, heading in enumerate(headings) if kind.fullmatch(heading)]
+        for kind in (_LABEL, _FOLD)
+    )
+    images = [at for at, heading in enumerate(headings) if heading and at not in labels + folds]
+    if len(images) > 2:
+        images = [at for at in images if _ONE_OF_TWO.fullmatch(headings[at])]
+    labels = [at for at in labels if headings[at] == "label"] or labels
+    if len(images) != 2 or len(labels) > 1 or len(folds) > 1:
+        raise SweepError(
+            f"Cannot tell which of the columns of {file} ({some(header.cells, 10)}) hold the "
+            "pairs. Name one each path1, path2 and label, and at most one fold."
+        )
+    return _pair_list(file, *_read(file, start, header, images + labels + folds, is_header=True))
+
+
+def read_without_header(file: Path, start: str) -> PairList:
+    first = _find(start, _is_pair)
+    top = _find(start, lambda cells: sum(map(bool, cells)) > 1, first)
+    if top or not first:
+        line = (top.delimiter.join(top.cells) if top else start.strip().partition("\n")[0])[:200]
+        raise SweepError(f"Cannot read the line {line!r} of {file}. {LAYOUTS}")
+    places = [at for at, cell in enumerate(first.cells) if cell]
+    left, middle, right = _read(file, start, first, places, is_header=False)
+    # Images that are named by numbers can look like labels, but there are more than two of them.
+    odd_left, odd_right = (sum(not is_label(value) for value in c.values) for c in (left, right))
+    if odd_left == odd_right == 0:
+        raise SweepError(
+            f"In {file}, the first or the last column could be the label. Add a header such as "
+            "'path1 path2 label'."
+        )
+    if odd_left < odd_right:
+        return _pair_list(file, middle, right, left)
+    return _pair_list(file, left, middle, right)
+
+
+def _is_header(cells: list[str]) -> bool:
+    named = [cell for cell in cells if cell]
+    has_label = any(_LABEL.fullmatch(squashed(cell)) for cell in named)
+    if len(named) < 3 or not has_label or any(re.search(r"[/\\]|\.\w|^[\d+-]+$", c) for c in named):
+        return False
+    # 'same', 'target' and 'genuine' are labels too, as in the line 'anna ben same'.
+    is_plain = any(_LABEL.fullmatch(squashed(cell)) and not is_label(cell) for cell in named)
+    return is_plain or any(_ONE_OF_TWO.fullmatch(squashed(cell)) for cell in named)
+
+
+def _is_pair(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return len(filled) == 3 and (is_label(filled[0]) or is_label(filled[2]))
+
+
+def _find(start: str, fit: Fit, above: Row | None = None) -> Row | None:
+    """The row that fits and is no comment; with `above`, before that row and split as it is."""
+
+    def fits(cells: list[str]) -> int:
+        return bool(cells) and not _is_comment(cells[0]) and fit(cells)
+
+    spaced = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", start))
+    if above is None:
+        return find_row(start, fits) or find_row(spaced, fits, " ")
+    lines = (spaced if above.delimiter == " " else start).split("\n")[: above.line - 1]
+    return find_row("\n".join(line for line in lines if line[:1] != "#"), fits, above.delimiter)
+
+
+def _is_comment(text: str) -> bool:
+    return text == "#" or text.startswith("# ")
+
+
+def _read(file: Path, start: str, row: Row, places: list[int], is_header: bool) -> list[_Column]:
+    """Some columns, from that row on. Only distinct cells become Python objects."""
+    skip = row.line - 1 + is_header
+    if row.delimiter == " " and '"' not in start:
+        batches = _split_at_spaces(file, skip, len(row.cells), places)
+    else:
+        batches = _split_at_delimiter(file, skip, row, places)
+    encoded = [[cells.dictionary_encode() for cells in batch] for batch in batches]
+    columns = [_joined(list(chunks)) for chunks in zip(*encoded, strict=True)]
+    if columns:
+        # Empty rows, comments, and the headers of files that were joined end to end.
+        headings = [row.cells[at] if is_header else "" for at in places]
+        filler = np.all([c.among("", h) for c, h in zip(columns, headings, strict=True)], axis=0)
+        filler |= columns[0].among(*filter(_is_comment, columns[0].values))
+        columns = [column.keeping(~filler) for column in columns]
+    if not columns or not len(columns[0].codes):
+        raise SweepError(f"{file} lists no pairs. {LAYOUTS}")
+    for column in columns:
+        if "" in column.values:
+            at = int(np.argmax(column.among("")))
+            cells = [other.values[other.codes[at]] for other in columns]
+            raise SweepError(f"Pair {at + 1:,} of {file} has an empty cell: {cells}. Fill it in.")
+    return columns
+
+
+def _split_at_delimiter(
+    file: Path, skip: int, row: Row, places: list[int]
+) -> Iterator[list[pa.Array]]:
+    def unless_blank(bad: arrow_csv.InvalidRow) -> str:
+        blank = not bad.text.strip(row.delimiter + " \t\x1a") or bad.text.startswith("#")
+        return "skip" if blank else "error"
+
+    names = [str(at) for at in range(len(row.cells))]
+    for batch in arrow_csv.open_csv(
+        file,
+        arrow_csv.ReadOptions(skip_rows=skip, column_names=names, block_size=_BLOCK_BYTES),
+        arrow_csv.ParseOptions(delimiter=row.delimiter, invalid_row_handler=unless_blank),
+        arrow_csv.ConvertOptions(
+            include_columns=[names[at] for at in places],
+            column_types=dict.fromkeys(names, pa.string()),
+        ),
+    ):
+        yield batch.columns
+
+
+def _split_at_spaces(
+    file: Path, skip: int, width: int, places: list[int]
+) -> Iterator[list[pa.Array]]:
+    for batch in arrow_csv.open_csv(
+        file,
+        arrow_csv.ReadOptions(skip_rows=skip, column_names=["line"], block_size=_BLOCK_BYTES),
+        arrow_csv.ParseOptions(delimiter="\x1f", quote_char=False),
+        arrow_csv.ConvertOptions(column_types={"line": pa.string()}),
+    ):
+        lines = pc.ascii_trim(batch["line"], " \t\x1a")
+        lines = lines.filter(pc.match_substring_regex(lines, "^[^#]"))
+        words = pc.ascii_split_whitespace(lines)
+        if len(odd := np.flatnonzero(np.from_dlpack(pc.list_value_length(words)) != width)):
+            raise SweepError(
+                f"The line {lines[int(odd[0])].as_py()[:200]!r} of {file} does not have {width} "
+                "words. Correct it; where names hold spaces, separate the columns with commas."
+            )
+        yield [pc.list_element(words, at) for at in arrow_array(places)]
+
+
+def _joined(chunks: list[pa.DictionaryArray]) -> _Column:
+    whole = pa.chunked_array(chunks).combine_chunks()
+    # Arrow keeps the quotes around a cell that begins with a space.
+    written = [cell.strip().strip('"').strip() for cell in whole.dictionary.to_pylist()]
+    values = sorted(set(written), key=natural_key)
+    indices: np.ndarray = np.from_dlpack(whole.indices)
+    return _Column(values, _positions(written, values)[indices])
+
+
+def _positions(values: list[str], among: list[str]) -> NDArray[np.int32]:
+    position = {value: at for at, value in enumerate(among)}
+    return np.array([position[value] for value in values], np.int32)
+
+
+def _pair_list(
+    file: Path, first: _Column, second: _Column, label: _Column, fold: _Column | None = None
+) -> PairList:
+    names = list(dict.fromkeys(first.values + second.values))
+    pairs = np.column_stack([_positions(c.values, names)[c.codes] for c in (first, second)])
+    genuine = genuine_flags(label.values, label.codes, file)
+    if fold is None or len(fold.values) == 1:
+        return PairList(file, names, pairs, genuine)
+    return PairList(file, names, pairs, genuine, fold.values, fold.codes)
