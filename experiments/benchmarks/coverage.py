@@ -3,65 +3,206 @@
 python -m experiments.benchmarks.coverage
 
 Some people are harder to match than others, some match everyone a little, and some pairs look
-alike, so scores that share a person are correlated. Half of the subjects are held out.
+alike, so scores that share a person are correlated. Each study draws new people and measures two
+systems on them; the second is slightly better and shares most of the first's errors.
 """
+
+from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 
-from sweep.metrics.curves import places
-from sweep.metrics.intervals import Resampler, difference_interval, rate_interval
+from sweep.evaluation.assessment import measured
+from sweep.evaluation.estimates import difference, estimate, merge
+from sweep.evaluation.rates import Draws, EvalTrials
+from sweep.evaluation.thresholds import fix_thresholds
+from sweep.metrics.curves import Distributions, open_set_scores, probe_ranks
 from sweep.metrics.names import Measures
-from sweep.metrics.search import measure
-from sweep.metrics.trials import Part, Trials
+from sweep.metrics.trials import PairTrials, Part, Trials
+from sweep.protocol.named_trials import NamedTrials
 
-PROBES_EACH = 8
-STUDIES_FOR_THE_TRUTH = 1000
-
-
-def _two_systems(rng: np.random.Generator, trials: Trials, separation: float) -> np.ndarray:
-    """The eval scores of a system, and of a slightly better one that shares most of its errors."""
-    n, owners = trials.n_subjects, trials.owners
-    own = np.arange(n) == owners[:, None]
-    ease, as_probe, as_entry = rng.normal(0, [[0.6], [0.3], [0.3]], (3, n))
-    likeness = np.where(np.eye(n), ease, rng.normal(0, 0.4, (n, n))) + as_probe[:, None] + as_entry
-    shared = likeness[owners] + separation * own + rng.normal(0, 0.7, own.shape)
-    systems = [shared + gain * own + rng.normal(0, 0.4, own.shape) for gain in (0, 0.2)]
-    return np.array([matrix.ravel()[trials.order][trials.parts[-1].span] for matrix in systems])
+MEASURES = Measures((1,), (0.01,), (0.1,))
+STUDIES = 1000
+GENUINE_TRIALS_FOR_THE_TRUTH = 100_000
+GROUP = "half", "0"
 
 
-def simulate(subjects: int, separation: float, studies: int) -> dict:
-    """The true values, and the share of studies whose interval holds each."""
-    rng = np.random.default_rng([subjects, studies])
-    trials = Trials(np.arange(subjects).repeat(PROBES_EACH), subjects, np.arange(subjects) % 2 == 1)
-    part = trials.parts[-1]
-    cut = part.n_genuine
-    pool = np.array([_two_systems(rng, trials, separation) for _ in range(STUDIES_FOR_THE_TRUTH)])
-    pooled = np.hstack([np.hstack(list(pool[..., :cut])), np.hstack(list(pool[..., cut:]))])
-    everyone = Part("all", slice(0, pooled.shape[1]), cut * len(pool), None)
-    eers = measure(pooled, everyone, Measures())["eer"]
-    rank1 = np.mean([places(study[0], part.offsets) == 1 for study in pool])
-    truth = {"eer": eers[0], "rank1": rank1, "difference": eers[1] - eers[0]}
+def galleries(subjects: int, images: list[list[int]], unenrolled: int = 0) -> list[NamedTrials]:
+    """A repeat for each list of the images that probe. Eval has the given numbers of people."""
+    people = np.arange(2 * (subjects + unenrolled))
+    return [
+        NamedTrials(
+            Trials(people.repeat(len(probing)), 2 * subjects, people % 2 == 1),
+            [str(image * len(people) + person) for person in people for image in probing],
+            list(map(str, people)),
+            {GROUP[0]: [str(person // 2 % 2) for person in people for _ in probing]},
+        )
+        for probing in images
+    ]
 
-    covered = dict.fromkeys(truth, 0)
-    for study in range(studies):
-        resampler, scores = Resampler(trials, part, study), _two_systems(rng, trials, separation)
-        first, second = map(resampler.eer, scores)
-        hits = resampler.share(places(scores[0], part.offsets) == 1)
-        observed = np.diff(measure(scores, part, Measures())["eer"]).item()
-        intervals = {
-            "eer": rate_interval(first, subjects // 2, cut),
-            "rank1": rate_interval(hits, subjects // 2, cut),
-            "difference": difference_interval(second - first, observed, subjects // 2, cut),
+
+def pair_folds(folds: int, people: int, pairs: int) -> list[NamedTrials]:
+    """Each fold has its own people, with eight images each, and `pairs` pairs of each kind."""
+    rng, everyone = np.random.default_rng(0), np.arange(folds * people)
+    fold = np.arange(folds).repeat(2 * pairs)
+    genuine, first = np.arange(len(fold)) % 2 == 0, rng.integers(people, size=len(fold))
+    second = np.where(genuine, first, (first + rng.integers(1, people, len(fold))) % people)
+    images = rng.integers(4, size=(len(fold), 2)) + np.array([0, 4])
+    listed = images * len(everyone) + np.column_stack([first, second]) + people * fold[:, None]
+    subjects = np.tile(everyone, 8)
+    return [
+        NamedTrials(
+            PairTrials(
+                subjects,
+                len(everyone),
+                everyone // people == held_out,
+                listed=listed,
+                genuine=genuine,
+                pair_in_eval=fold == held_out,
+            ),
+            list(map(str, range(len(subjects)))),
+            list(map(str, everyone)),
+            {GROUP[0]: [str(person % 2) for person in subjects]},
+        )
+        for held_out in range(folds)
+    ]
+
+
+class Population:
+    """Draws studies with the same trials and new people. A probe's name is its image's number."""
+
+    def __init__(self, repeats: list[NamedTrials], separation: float) -> None:
+        self.rng, self.separation = np.random.default_rng(0), separation
+        self.n_people = n = len(repeats[0].people)
+        self.people = [named.trials.people() for named in repeats]
+        images = [np.array(named.probes, int)[named.trials.pairs()[0]] for named in repeats]
+        self.effects = []  # of a pair of people, and of an image with a person, in each repeat
+        for first in ([probing for probing, _ in self.people], images):
+            keys = [own * n + claimed for own, (_, claimed) in zip(first, self.people, strict=True)]
+            distinct, numbers = np.unique(np.concatenate(keys), return_inverse=True)
+            self.effects.append((len(distinct), np.split(numbers, len(repeats))))
+
+    def study(self) -> list[np.ndarray]:
+        """For each repeat, the two systems' score vectors."""
+        normal, ((n_pairs, pairs), (n_shots, shots)) = self.rng.normal, self.effects
+        ease, as_probe, as_entry = normal(0, [[0.6], [0.3], [0.3]], (3, self.n_people))
+        likeness = normal(0, 0.4, n_pairs)
+        noise = normal(0, 0.7, n_shots) + normal(0, 0.3, (2, n_shots))
+        repeats = []
+        for (probing, claimed), pair, shot in zip(self.people, pairs, shots, strict=True):
+            genuine = ease[probing] + self.separation + np.array([[0], [0.2]])
+            scores = np.where(probing == claimed, genuine, likeness[pair]) + noise[:, shot]
+            gallery_noise = normal(0, 0.265, scores.shape)
+            repeats.append(scores + as_probe[probing] + as_entry[claimed] + gallery_noise)
+        return repeats
+
+
+class Truth:
+    """One system's rates over the eval parts of many studies."""
+
+    def __init__(self, studies: list[np.ndarray], part: Part) -> None:
+        self.genuine_share = part.n_genuine / (part.n_genuine + part.n_impostor)
+        self.classes, pooled = self._pool(studies, part.n_genuine)
+        self.rates = {name: pooled[name] for name in ("eer", "fnmr_at_0_01")}
+        if part.offsets is not None:
+            self.rates["rank1"] = np.mean([probe_ranks(s, part.offsets) == 1 for s in studies])
+        if part.n_non_mated:
+            # A score below all others stands for the minus infinity of a probe at a lower rank.
+            by_probe = [open_set_scores(scores, part).clip(-100) for scores in studies]
+            self.open_set, pooled = self._pool(by_probe, part.n_genuine)
+            self.rates["fnir_at_0_1"] = pooled["fnmr_at_0_1"]
+
+    @staticmethod
+    def _pool(studies: list[np.ndarray], cut: int) -> tuple[Distributions, dict[str, float]]:
+        scores = np.concatenate([s[:cut] for s in studies] + [s[cut:] for s in studies])
+        part = Part("all", slice(0, len(scores)), cut * len(studies), None)
+        metrics = measured(scores, part, Measures(fmr=(0.01, 0.1)))
+        return Distributions(scores, part.n_genuine), metrics
+
+    def at(self, thresholds: dict[str, float]) -> dict[str, float]:
+        rates = dict(self.rates)
+        for name, threshold in thresholds.items():
+            if np.isnan(threshold):
+                continue
+            classes = self.open_set if "fpir" in name else self.classes
+            fmr = 1 - np.searchsorted(classes.impostor, threshold) / len(classes.impostor)
+            fnmr = np.searchsorted(classes.genuine, threshold) / len(classes.genuine)
+            if name == "accuracy":
+                rates[name] = 1 - self.genuine_share * fnmr - (1 - self.genuine_share) * fmr
+            elif name == "eer":
+                rates |= {"fmr": fmr, "fnmr": fnmr}
+            else:
+                rates |= {name: fmr, name.replace("fmr", "fnmr").replace("fpir", "fnir"): fnmr}
+        return rates
+
+
+@dataclass(frozen=True)
+class Coverage:
+    share: float  # of the studies whose interval held the true value
+    width: float  # the median interval's, over that of the central 95% of the estimate's errors
+
+
+def simulate(
+    repeats: list[NamedTrials], separation: float, studies: int
+) -> tuple[float, dict[str, Coverage]]:
+    """The true EER, and how the interval of each rate, group's rate and difference fared."""
+    population, part = Population(repeats, separation), repeats[0].trials.eval
+    first = Population(repeats[:1], separation)
+    first.rng = np.random.default_rng(1)
+    count = min(GENUINE_TRIALS_FOR_THE_TRUTH // part.n_genuine, 20 * studies)
+    pool = [first.study()[0][:, part.span].copy() for _ in range(count)]
+    truths = [Truth([study[system] for study in pool], part) for system in (0, 1)]
+
+    draws = Draws.of(repeats if part.offsets is None else repeats[:1], seed=0)
+    evals = [EvalTrials(named, draws, MEASURES) for named in repeats]
+    census = merge(trials.census() for trials in evals)
+    group_census = merge(trials.group_censuses()[GROUP] for trials in evals)
+    found = defaultdict(list)  # the true value, the estimate and the interval's ends
+    for _ in range(studies):
+        rates, group_rates, true_rates = ([], []), [], []
+        for trials, vectors in zip(evals, population.study(), strict=True):
+            dev, part = trials.named.trials.parts
+            thresholds = fix_thresholds([(vectors[0, dev.span], dev)], MEASURES)
+            for own, scores in zip(rates, vectors[:, part.span], strict=True):
+                own.append(trials.rates(scores, measured(scores, part, MEASURES), thresholds))
+            group_rates.append(trials.group_rates(vectors[0, part.span], thresholds)[GROUP])
+            true_rates.append([truth.at(thresholds) for truth in truths])
+        true = {
+            name: np.mean([[t[name] for t in both] for both in true_rates], axis=0)
+            for name in true_rates[0][0]
         }
-        for name, (low, high) in intervals.items():
-            covered[name] += low <= truth[name] <= high
-    return {"truth": truth, "coverage": {name: n / studies for name, n in covered.items()}}
+        for prefix, own in (
+            ("", estimate(rates[0], census)),
+            ("group ", estimate(group_rates, group_census)),
+        ):
+            for name, ends in own.intervals.items():
+                if ends:
+                    found[prefix + name].append((true[name][0], own.metrics[name], *ends))
+        for name in [*MEASURES.rates, "accuracy"]:
+            if gain := difference(name, rates[1], rates[0], census):
+                true_gain = true[name][1] - true[name][0]
+                found[f"difference {name}"].append((true_gain, gain.difference, *gain.interval))
+    return truths[0].rates["eer"], {name: _coverage(*np.array(v).T) for name, v in found.items()}
 
 
-if __name__ == "__main__":
-    print("| Eval subjects | True EER | EER | Rank-1 | Difference in EER |\n" + "| --- " * 5 + "|")
-    for subjects in (20, 40, 110):
-        for separation in (5.5, 3.6, 1.8):
-            found = simulate(subjects, separation, 1000)
-            shares = " | ".join(f"{share:.1%}" for share in found["coverage"].values())
-            print(f"| {subjects // 2} | {found['truth']['eer']:.1%} | {shares} |")
+def _coverage(
+    true: np.ndarray, estimated: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> Coverage:
+    needed = np.ptp(np.quantile(estimated - true, [0.025, 0.975]))
+    return Coverage(np.mean((low <= true) & (true <= high)), np.median(high - low) / needed)
+
+
+EIGHT = [list(range(8))]
+DESIGNS = [
+    *(
+        (f"{subjects} subjects", galleries(subjects, EIGHT), separation)
+        for subjects in (10, 20, 55)
+        for separation in (5.5, 3.6, 1.8)
+    ),
+    ("15 subjects, 8 folds", galleries(15, [[image] for image in range(8)]), 3.6),
+    ("20 subjects, 3 repeats", galleries(20, [[*range(r, r + 6)] for r in range(3)]), 3.6),
+    ("10 subjects, 10 not enrolled", galleries(10, EIGHT, 10), 3.6),
+    ("20 subjects, 20 not enrolled", galleries(20, EIGHT, 20), 5.5),
+    ("600 pairs of 30 people", pair_folds(2, 30, 300)[:1], 3.6),
+    ("3 folds of 400 pairs of 200 people", pair_folds(3, 200, 200), 2.5),
+]

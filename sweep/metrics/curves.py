@@ -1,24 +1,36 @@
-"""What is measured for winners only: curves, AUC and the error rates at a fixed threshold."""
+"""What is measured for winners only: curves, AUC and thresholds."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-from sweep.arrays import Floats
+from sweep.arrays import Floats, Indices
+from sweep.metrics.names import errors_allowed
+from sweep.metrics.trials import Part
 
 DET_POINTS = 200
 HISTOGRAM_BINS = 60
 
 
-def places(scores: Floats, offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+def probe_ranks(scores: Floats, offsets: Indices) -> Indices:
     """For each enrolled probe, how many subjects score at or above its own, itself included."""
     genuine = scores[: offsets[0], None]
     return 1 + (scores[offsets[0] : offsets[-1]].reshape(len(genuine), -1) >= genuine).sum(axis=1)
 
 
-def cmc(probe_places: NDArray[np.int64], n_subjects: int) -> Floats:
+def cmc(ranks: Indices, n_subjects: int) -> Floats:
     """The identification rate at each rank from 1."""
-    return np.bincount(probe_places, minlength=n_subjects + 1)[1:].cumsum() / len(probe_places)
+    return np.bincount(ranks, minlength=n_subjects + 1)[1:].cumsum() / len(ranks)
+
+
+def open_set_scores(scores: Floats, part: Part) -> Floats:
+    """A score for each mated, then each non-mated probe, whose FMR is the FPIR and FNMR the FNIR.
+
+    A mated probe whose subject is not alone at rank 1 is missed at every threshold.
+    """
+    assert part.offsets is not None
+    mated = np.where(probe_ranks(scores, part.offsets) == 1, scores[: part.n_genuine], -np.inf)
+    best = scores[part.offsets[-1] :].reshape(part.n_non_mated, part.n_subjects).max(axis=1)
+    return np.concatenate([mated, best])
 
 
 class Distributions:
@@ -27,10 +39,27 @@ class Distributions:
     def __init__(self, scores: Floats, n_genuine: int) -> None:
         self.genuine, self.impostor = np.sort(scores[:n_genuine]), np.sort(scores[n_genuine:])
 
-    def rates_at(self, threshold: float) -> dict[str, float]:
-        fmr = float(np.mean(self.impostor >= threshold))
-        fnmr = float(np.mean(self.genuine < threshold))
-        return {"fmr": fmr, "fnmr": fnmr, "hter": (fmr + fnmr) / 2}
+    def threshold_at(self, fmr: float) -> float:
+        """The lowest score at which the FMR is within a target; NaN with too few impostors."""
+        if not (allowed := errors_allowed(fmr, len(self.impostor))):
+            return np.nan
+        too_many = self.impostor[-1 - allowed]
+        above = [
+            scores[first]
+            for scores in (self.genuine, self.impostor)
+            if (first := np.searchsorted(scores, too_many, "right")) < len(scores)
+        ]
+        return float(min(above, default=np.nextafter(too_many, np.inf)))
+
+    def most_accurate_threshold(self) -> float:
+        """The lowest of the midpoints between distinct scores that decide most trials rightly."""
+        distinct = np.union1d(self.genuine, self.impostor)
+        if len(distinct) == 1:
+            return float(distinct[0])
+        rejected = [np.searchsorted(s, distinct[1:]) for s in (self.genuine, self.impostor)]
+        best = np.argmax(rejected[1] - rejected[0])
+        below, above = distinct[best : best + 2]
+        return float(max((below + above) / 2, np.nextafter(below, np.inf)))
 
     def auc(self) -> float:
         """The chance that a genuine score beats an impostor score; a tie counts half."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from math import ceil, floor
+from typing import Self
 
 from sweep.metrics.trials import Part
 
@@ -118,6 +119,16 @@ class Measures:
     ranks: tuple[int, ...] = (1, 5)
     fmr: tuple[float, ...] = ()
     fpir: tuple[float, ...] = ()
+
+    @classmethod
+    def needed_for(cls, metric: str) -> Self:
+        """The least that gives a metric."""
+        family, parameter = _look_up(metric)
+        return cls(
+            (int(parameter),) if family is RANK else (1,),
+            (parameter,) if family in (FNMR_AT, ACTUAL_FMR, ACTUAL_FNMR) else (),
+            (parameter,) if family in (FNIR_AT, ACTUAL_FPIR, ACTUAL_FNIR) else (),
+        )
 
     @property
     def rates(self) -> list[str]:

@@ -9,21 +9,38 @@ from sweep.metrics.names import higher_is_better, metric_title
 SUMMARY_FILE = "answer.json"
 
 
-class Winner(BaseModel):
-    """Figures are means over repeats and, but for `chosen_on`, are those of the last part."""
+def percent(value: float | None) -> str:
+    return "-" if value is None else f"{100 * value:.2f}"
 
-    kind: Literal["single", "fusion", "logistic"]
-    name: str  # the method, or the kind
-    title: str
-    config: dict[str, Any]  # its columns in `single` or `fusion`; empty for the logistic baseline
-    tied: int  # configurations with the same value of the metric that chose it, itself included
-    chosen_on: dict[str, float | None]  # the tables' metrics on the first part
-    metrics: dict[str, float | None]  # those, `auc`, and `fmr`, `fnmr`, `hter` at the dev threshold
-    intervals: dict[str, list[float] | None]  # 95%, for the EER and each rank
+
+def format_estimate(
+    value: float | None, sd: float | None = None, interval: list[float] | None = None
+) -> str:
+    """`4.25 ±0.31 [2.9, 6.1]`, in percent, with whichever pieces are known."""
+    if value is None:
+        return percent(None)
+    pieces = [percent(value)] if sd is None else [percent(value), f"±{percent(sd)}"]
+    if interval:
+        digits = 1 if interval[1] - interval[0] >= 0.01 else 2
+        pieces.append("[{:.{n}f}, {:.{n}f}]".format(*(100 * end for end in interval), n=digits))
+    return " ".join(pieces)
+
+
+def interval_ends(name: str, interval: list[float] | None) -> dict[str, float | None]:
+    return {f"{name}_low": interval[0], f"{name}_high": interval[1]} if interval else {}
+
+
+class Estimates(BaseModel):
+    """Means over repeats on eval, by the metric's name."""
+
+    metrics: dict[str, float | None]
+    intervals: dict[str, list[float] | None]  # 95%, for the rates
     spread: dict[str, float | None]  # standard deviations over repeats; empty with one repeat
-    cmc: list[float]  # from rank 1; empty where there are no ranks
-    det: list[float]  # the FNMR at each of `Outcome.det_fmr`
-    histogram: dict[str, list[float]]  # the first repeat's `edges`, `genuine` and `impostor`
+
+    def text(self, metric: str) -> str:
+        """A metric for people, as `format_estimate` writes it."""
+        known = self.metrics, self.spread, self.intervals
+        return format_estimate(*(values.get(metric) for values in known))  # type: ignore[arg-type]
 
     def statistics(self) -> dict[str, float | None]:
         """`metrics`, with `eer_low`, `eer_high`, `eer_sd` and so on where they are known."""
@@ -34,58 +51,128 @@ class Winner(BaseModel):
         return figures
 
 
-def interval_ends(name: str, interval: list[float] | None) -> dict[str, float | None]:
-    return {f"{name}_low": interval[0], f"{name}_high": interval[1]} if interval else {}
+class Counts(BaseModel):
+    """What eval holds over all repeats. A probe that is in several counts once."""
 
-
-class Comparison(BaseModel):
-    """The best fusion less the best single method, on the same resamples."""
-
-    metric: str
-    single: str
-    difference: float
-    interval: list[float] | None
-
-    def sentence(self) -> str:
-        sign = 100 if higher_is_better(self.metric) else -100
-        gain, metric = sign * self.difference, metric_title(self.metric)
-        if round(gain, 2) == 0:
-            start = f"Fusion has the same {metric} as the best single method, {self.single}"
-        else:
-            start = (
-                f"Fusion is {abs(gain):.2f} points {'better' if gain > 0 else 'worse'} in {metric} "
-                f"than the best single method, {self.single}"
-            )
-        if self.interval is None:
-            return f"{start}; there are too few subjects for an interval."
-        low, high = sorted(round(sign * end, 9) + 0.0 for end in self.interval)
-        verdict = "is unlikely to be chance" if low > 0 or high < 0 else "may be chance"
-        ending = "" if round(gain, 2) == 0 else f", so the difference {verdict}"
-        return f"{start} (95% interval of the gain: {low:+.2f} to {high:+.2f}){ending}."
-
-
-class Outcome(BaseModel):
-    """One probe set: single methods, best first, then any fusion and its logistic baseline."""
-
-    winners: list[Winner]
-    best: int  # the place in `winners` of `overall`
-    comparison: Comparison | None
-    det_fmr: list[float]
-    subjects: int  # those with genuine trials in the last part of the first repeat
+    subjects: int  # people with a probe
     n_genuine: int
     n_impostor: int
 
+
+class Group(Estimates):
+    """A winner's `fmr`, `fnmr` and `actual_...` rates on the probes with one value of a column."""
+
+    column: str
+    value: str | None
+    counts: Counts
+
+
+class Winner(Estimates):
+    """A chosen system or, where each repeat chooses, the series of those choices.
+
+    Its `metrics` are the tables' own, `auc`, and the rates at each of its `thresholds`: `fmr`,
+    `fnmr` and `hter` at the EER's, `actual_...` at a target's, and `accuracy` where there are no
+    ranks, with `accuracy_se` over the folds of a pair list.
+    """
+
+    kind: Literal["single", "fusion", "logistic", "overall"]  # the last where folds disagree
+    name: str  # the method, or the kind
+    title: str
+    config: dict[str, Any]  # its columns in `single` or `fusion`; empty for the logistic baseline
+    configs: list[dict[str, Any]] = []  # where each repeat chooses; `config` is then the commonest
+    tied: int  # configurations with the same value of the metric that chose it, itself included
+    chosen_on: dict[str, float | None]  # the tables' metrics on dev
+    # Fixed on dev in each repeat, by the rate they are for: `eer`, `accuracy`, `actual_fmr_0_01`.
+    thresholds: dict[str, list[float | None]] = {}
+    cmc: list[float]  # from rank 1; empty where there are no ranks
+    det: list[float]  # the FNMR at each of `Outcome.det_fmr`
+    open_set: list[float] = []  # the FNIR at each of `Outcome.open_set_fpir`
+    histogram: dict[str, list[float]]  # the first repeat's `edges`, `genuine` and `impostor`
+    groups: list[Group] = []
+
+    def config_in(self, repeat: int) -> dict[str, Any]:
+        return self.configs[repeat] if self.configs else self.config
+
+
+class Difference(BaseModel):
+    """One system's metric less another's, with its interval from resamples that both share."""
+
+    metric: str
+    difference: float
+    interval: list[float] | None
+
+    def verdict(self) -> Literal["better", "worse", "same", "unclear"]:
+        """Of the first system. It is better or worse only if the interval leaves out zero."""
+        gain = self._gain(self.difference)
+        if round(gain, 2) == 0:
+            return "same"
+        if not self.interval or any(self._gain(end) * gain <= 0 for end in self.interval):
+            return "unclear"
+        return "better" if gain > 0 else "worse"
+
+    def describe(self, first: str, second: str) -> str:
+        gain, metric, verdict = (
+            self._gain(self.difference),
+            metric_title(self.metric),
+            self.verdict(),
+        )
+        if verdict == "same":
+            start = f"{first} has the same {metric} as {second}"
+        else:
+            side = "better" if gain > 0 else "worse"
+            start = f"{first} is {abs(gain):.2f} points {side} in {metric} than {second}"
+        if self.interval is None:
+            return f"{start}; there are too few subjects for an interval."
+        low, high = sorted(map(self._gain, self.interval))
+        chance = "may be chance" if verdict == "unclear" else "is unlikely to be chance"
+        ending = "" if verdict == "same" else f", so the difference {chance}"
+        return f"{start} (95% interval of the gain: {low:+.2f} to {high:+.2f}){ending}."
+
+    def _gain(self, difference: float) -> float:
+        """In points, positive where the first system is ahead, and free of rounding error."""
+        return round(difference * (100 if higher_is_better(self.metric) else -100), 9) + 0.0
+
+
+class Comparison(Difference):
+    """The best fusion less the best single method."""
+
+    single: str
+
+    def sentence(self) -> str:
+        return self.describe("Fusion", f"the best single method, {self.single}")
+
+
+class Outcome(BaseModel):
+    """One probe set at one enrolment size.
+
+    Its winners are the single methods, best first, any fusion and its logistic baseline, and last
+    each fold's overall choice, where that is not always the same winner's.
+    """
+
+    probe_set: str = ""
+    enrol: int | None = None
+    winners: list[Winner]
+    best: int  # the position in `winners` of `overall`
+    comparison: Comparison | None  # None without a fusion, or where eval cannot give the metric
+    det_fmr: list[float]
+    open_set_fpir: list[float] = []  # empty without probes of people who are not enrolled
+    subjects: int  # those with genuine trials in eval of the first repeat, as are the next two
+    n_genuine: int
+    n_impostor: int
+    counts: Counts | None = None
+
     @property
     def overall(self) -> Winner:
-        """The grid's best on the first part. A fusion must beat the single method to be it."""
+        """The grid's best on dev. A fusion must beat the single method to be it."""
         return self.winners[self.best]
 
 
 class Summary(BaseModel):
     select: str
-    across: bool  # one choice for all probe sets, by their mean
+    across: bool  # one choice for all probe sets, by their mean, and one threshold
     parts: list[str]
     repeats: int
+    chooses_each_repeat: bool = False  # the repeats are the folds of a pair list
     probe_sets: dict[str, Outcome]
 
     def basis(self) -> str:
@@ -93,19 +180,36 @@ class Summary(BaseModel):
         how = f"by {'mean ' if self.across else ''}{metric_title(self.select)}"
         how += " over all probe sets" if self.across else ""
         means = f" Means of {self.repeats} repeats." if self.repeats > 1 else ""
+        if self.chooses_each_repeat:
+            means = f" Means of {self.repeats} folds, each with its own choices and thresholds."
+        if self.across:
+            means += " One threshold serves all probe sets."
         if len(self.parts) == 1:
             return f"Chosen {how} on the test data (holdout = 0), so these are optimistic.{means}"
         return f"Chosen {how} on dev; the figures are those of eval.{means}"
 
     def rows(self) -> list[dict[str, Any]]:
-        """A flat row for each probe set and winner."""
+        """A flat row for each probe set, enrolment size and winner."""
         rows = []
-        for probe_set, outcome in self.probe_sets.items():
+        for name, outcome in self.probe_sets.items():
             for winner in outcome.winners:
-                row = {"probe_set": probe_set, "part": self.parts[-1], "kind": winner.kind}
+                row = {"probe_set": outcome.probe_set or name, "enrol": outcome.enrol}
+                row |= {"part": self.parts[-1], "kind": winner.kind}
                 row |= {"winner": winner.name, "title": winner.title}
-                chosen_on = {f"{self.parts[0]}_{name}": v for name, v in winner.chosen_on.items()}
+                chosen_on = {f"{self.parts[0]}_{m}": v for m, v in winner.chosen_on.items()}
                 standing = {"overall": winner is outcome.overall, "tied": winner.tied}
                 rows.append(row | standing | winner.statistics() | chosen_on | winner.config)
         names = dict.fromkeys(name for row in rows for name in row)
         return [names | row for row in rows]
+
+    def group_rows(self) -> list[dict[str, Any]]:
+        """A flat row for each probe set, enrolment size, winner and group."""
+        return [
+            {"probe_set": outcome.probe_set, "enrol": outcome.enrol, "winner": winner.name}
+            | {"column": group.column, "value": group.value}
+            | group.counts.model_dump()
+            | group.statistics()
+            for outcome in self.probe_sets.values()
+            for winner in outcome.winners
+            for group in winner.groups
+        ]

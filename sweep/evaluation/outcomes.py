@@ -1,0 +1,179 @@
+"""One case's winners: what was chosen in each repeat, and what its assessments add up to."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import sqrt
+from typing import Any, Literal
+
+import numpy as np
+
+from sweep.datasets.order import natural_key
+from sweep.evaluation.assessment import Assessment, CurveAxes, LogisticBaseline, SystemMetrics
+from sweep.evaluation.estimates import Census, counts, difference, estimate, means, merge, or_none
+from sweep.evaluation.rates import GroupKey
+from sweep.metrics.trials import Trials
+from sweep.protocol.scenario import Case
+from sweep.storage.configs import Config, System
+from sweep.storage.summary import Comparison, Group, Outcome, Winner
+
+Row = dict[str, Any]
+Kind = Literal["single", "fusion", "logistic", "overall"]
+
+STANDING = "loss", "rank1", "tied"  # what a ranking adds to a configuration's columns
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A winner in one repeat. A fusion's system leaves out its members of weight zero."""
+
+    kind: Kind
+    name: str
+    title: str
+    system: System | LogisticBaseline
+    row: Row
+
+    @property
+    def standing(self) -> tuple[float, float]:
+        """The lower the better, on dev."""
+        return self.row["loss"], -(self.row["rank1"] or 0)
+
+    @property
+    def config(self) -> Row:
+        return {column: value for column, value in self.row.items() if column not in STANDING}
+
+
+def choices_of(rows: Sequence[Row], members: Sequence[str]) -> list[Choice]:
+    """A ranking's winners, then the logistic baseline if there is a fusion."""
+    choices = []
+    for row in rows:
+        kind: Kind = "single" if "method" in row else "fusion"
+        system = System.of(row)
+        choices.append(Choice(kind, row.get("method", kind), system.title(), system.active(), row))
+    best = {row["method"]: Config.of(row) for row in rows if "method" in row}
+    if len(best) < len(rows):
+        baseline = LogisticBaseline(tuple(best[method] for method in members))
+        title = f"logistic regression on the best {', '.join(members)}"
+        choices.append(Choice("logistic", "logistic", title, baseline, {"tied": 1}))
+    return choices
+
+
+Series = list[tuple[Choice, SystemMetrics]]  # a winner in each repeat
+
+
+class CaseEvaluation:
+    """Gathers the repeats of one case, in any order."""
+
+    def __init__(self, case: Case, first: Trials, select: str, chooses_each_repeat: bool) -> None:
+        self.case, self.select, self.chooses_each_repeat = case, select, chooses_each_repeat
+        self.part, self.subjects = first.eval, first.subjects_in(first.eval)
+        self.axes = CurveAxes.of(self.part)
+        self.choices: dict[int, list[Choice]] = {}
+        self.assessments: dict[int, Assessment] = {}
+
+    def outcome(self) -> Outcome:
+        assessments = [self.assessments[repeat] for repeat in sorted(self.assessments)]
+        repeats = [
+            list(zip(self.choices[repeat], assessment.systems, strict=True))
+            for repeat, assessment in enumerate(assessments)
+        ]
+        series = _by_winner(repeats)
+        # Both are chosen within each repeat: a fold's dev holds every other fold's eval.
+        single = [own[0] for own in repeats]
+        overall = [
+            min((one for one in own if one[0].kind != "logistic"), key=lambda one: one[0].standing)
+            for own in repeats
+        ]
+        keys = {(choice.kind, choice.name) for choice, _ in overall}
+        best = keys.pop() if len(keys) == 1 else ("overall", "overall")
+        series.setdefault(best, overall)
+
+        census = merge(one.census for one in assessments)
+        groups = {
+            key: merge(one.group_censuses[key] for one in assessments if key in one.group_censuses)
+            for key in _in_order([key for one in assessments for key in one.group_censuses])
+        }
+        comparison = None
+        if fusion := series.get(("fusion", "fusion")):
+            ours, theirs = ([metrics.rates for _, metrics in own] for own in (fusion, single))
+            if found := difference(self.select, ours, theirs, census):
+                comparison = Comparison(**dict(found), single=self._commonest(single)[1])
+        return Outcome(
+            probe_set=self.case.probe_set,
+            enrol=self.case.enrol,
+            winners=[self._winner(*key, own, census, groups) for key, own in series.items()],
+            best=list(series).index(best),
+            comparison=comparison,
+            det_fmr=self.axes.fmr.tolist(),
+            open_set_fpir=self.axes.fpir.tolist(),
+            subjects=self.subjects,
+            n_genuine=self.part.n_genuine,
+            n_impostor=self.part.n_impostor,
+            counts=counts(census),
+        )
+
+    def _winner(
+        self,
+        kind: Kind,
+        name: str,
+        series: Series,
+        census: Census,
+        groups: Mapping[GroupKey, Census],
+    ) -> Winner:
+        repeats = [metrics for _, metrics in series]
+        first, (commonest, title) = repeats[0], self._commonest(series)
+        found = estimate([one.rates for one in repeats], census, [one.metrics for one in repeats])
+        if self.chooses_each_repeat and (sd := found.spread.get("accuracy")) is not None:
+            found.metrics["accuracy_se"] = sd / sqrt(len(repeats))
+        curves = {c: np.mean([r.curves[c] for r in repeats], axis=0).tolist() for c in first.curves}
+        return Winner(
+            **dict(found),
+            **curves,
+            kind=kind,
+            name=name,
+            title=title,
+            config=commonest.config,
+            configs=[choice.config for choice, _ in series] if self.chooses_each_repeat else [],
+            tied=commonest.row["tied"],
+            chosen_on=means([one.on_dev for one in repeats]),
+            thresholds={n: [or_none(r.thresholds[n]) for r in repeats] for n in first.thresholds},
+            histogram=first.histogram,
+            groups=[
+                Group(
+                    **dict(estimate([one.groups.get(key, {}) for one in repeats], own)),
+                    column=key[0],
+                    value=key[1],
+                    counts=counts(own),
+                )
+                for key, own in groups.items()
+            ],
+        )
+
+    def _commonest(self, series: Series) -> tuple[Choice, str]:
+        """The choice that most repeats made, and the title that says so."""
+        system, times = Counter(choice.system for choice, _ in series).most_common(1)[0]
+        choice = next(choice for choice, _ in series if choice.system == system)
+        if not self.chooses_each_repeat or choice.kind == "logistic":
+            return choice, choice.title
+        return choice, f"{choice.title} (in {times} of {len(series)} folds)"
+
+
+def _by_winner(repeats: Sequence[Series]) -> dict[tuple[Kind, str], Series]:
+    """The winners that every repeat has. Methods are listed by their mean position on dev."""
+    series: dict[tuple[Kind, str], Series] = {}
+    positions = Counter[tuple[Kind, str]]()
+    for own in repeats:
+        for position, (choice, metrics) in enumerate(own):
+            series.setdefault((choice.kind, choice.name), []).append((choice, metrics))
+            positions[choice.kind, choice.name] += position
+    complete = (key for key, own in series.items() if len(own) == len(repeats))
+    return {key: series[key] for key in sorted(complete, key=positions.__getitem__)}
+
+
+def _in_order(groups: Sequence[GroupKey]) -> list[GroupKey]:
+    """Each group once: by column, then in natural order, with the missing value last."""
+    columns = list(dict.fromkeys(column for column, _ in groups))
+    return sorted(
+        dict.fromkeys(groups),
+        key=lambda key: (columns.index(key[0]), key[1] is None, natural_key(key[1] or "")),
+    )

@@ -1,0 +1,43 @@
+"""Logistic regression of genuine against impostor trials."""
+
+import numpy as np
+from scipy.special import expit
+
+from sweep.arrays import Floats
+
+TOLERANCE = 1e-4
+MAX_STEPS = 100
+MAX_HALVINGS = 20
+
+
+def fit_logistic(inputs: Floats, n_genuine: int) -> tuple[Floats, float]:
+    """The slopes and intercept of the log-odds, for `inputs` (features, trials), genuine first.
+
+    Both classes weigh the same. The penalty and Newton's steps are those of scikit-learn's
+    `LogisticRegression(class_weight="balanced", solver="newton-cholesky")`.
+    """
+    n = inputs.shape[1]
+    design = np.vstack([inputs, np.ones(n)])
+    design[:, n_genuine:] *= -1  # so that a positive margin is a right decision in both classes
+    shares = np.repeat([0.5 / n_genuine, 0.5 / (n - n_genuine)], [n_genuine, n - n_genuine])
+    penalty = np.append(np.full(len(inputs), 1 / n), 0)
+
+    def loss_and_errors(point: Floats) -> tuple[float, Floats]:
+        margins = point @ design
+        return shares @ np.logaddexp(0, -margins) + penalty @ point**2 / 2, expit(-margins)
+
+    point, gain = np.zeros(len(design)), np.inf
+    loss, errors = loss_and_errors(point)
+    for _ in range(MAX_STEPS):
+        gradient = penalty * point - design @ (shares * errors)
+        if max(np.abs(gradient).max(), gain / 2) <= TOLERANCE:
+            break
+        hessian = (design * (shares * errors * (1 - errors))) @ design.T + np.diag(penalty)
+        step = np.linalg.solve(hessian, -gradient)
+        gain, before = -gradient @ step, loss
+        for size in 0.5 ** np.arange(MAX_HALVINGS + 1):
+            loss, errors = loss_and_errors(point + size * step)
+            if before - loss >= size * gain / 2048:
+                break
+        point = point + size * step
+    return point[:-1], float(point[-1])
