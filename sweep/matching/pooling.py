@@ -1,6 +1,7 @@
 """From a subject's gallery images to one score."""
 
 import numpy as np
+from numba import njit
 
 from sweep.arrays import Floats, Indices
 
@@ -22,4 +23,18 @@ class Pooling:
             return scores
         if pooling == "average":
             return np.add.reduceat(scores, self.starts, axis=1) / self.counts
-        return np.maximum.reduceat(scores, self.starts, axis=1)
+        return _highest(scores, self.starts, self.counts)
+
+
+@njit(cache=True, nogil=True)
+def _highest(scores: Floats, starts: Indices, counts: Indices) -> Floats:
+    """`np.maximum.reduceat`, which is slow for runs this short. A NaN is passed on."""
+    highest = np.empty((len(scores), len(starts)))
+    for probe, row in enumerate(scores):
+        for subject, start in enumerate(starts):
+            best, failed = row[start], False
+            for image in range(start, start + counts[subject]):
+                score = row[np.uint64(image)]
+                best, failed = max(best, score), failed | np.isnan(score)
+            highest[probe, subject] = np.nan if failed else best
+    return highest

@@ -40,7 +40,8 @@ class Method:
 
     Attributes:
         implementation: the function that fits it, as `module:name`. It takes the centred items,
-            their mean, their subjects, the dimension and `params`, and returns a `Basis`.
+            their mean, their subjects, the dimension and `params`, and returns a `Basis`. If the
+            method is not nested, it takes a list of dimensions and returns a `Basis` for each.
         dims: the dimensions to sweep by default.
         most_dims: a bound on the dimension that a training set of this size can give.
         matchers: those to sweep by default.
@@ -85,9 +86,20 @@ class Method:
             dim: the dimension. If the data gives fewer, those are kept.
             gallery: items and their subjects, where they are not the training set.
         """
+        return self.fit_each(items, labels, [dim], params, gallery)[0]
+
+    def fit_each(
+        self,
+        items: Floats,
+        labels: Indices,
+        dims: Sequence[int],
+        params: Mapping[str, Any],
+        gallery: tuple[Floats, Indices] | None = None,
+    ) -> list[Basis]:
+        """Like `fit`, with shared work and the same bits. Nested dimensions all get the largest."""
         fit = resolve_name(self.implementation)
         if not self.learns:
-            return fit(items.shape[1:])
+            return [fit(items.shape[1:])] * len(dims)
         if self.needs_images and items.ndim != 3:
             raise ValueError(f"this method needs images (n, height, width), got {items.shape}")
         if self.supervised and len(np.unique(labels)) == len(labels):
@@ -97,8 +109,10 @@ class Method:
         if not np.isfinite(mean).all():
             raise ValueError("the training set holds NaN or infinite values")
         items -= mean
-        extras = {"gallery": gallery} if self.sees_gallery else {}
-        return fit(items, mean, labels, dim, **{**self.params, **params}, **extras)
+        options = {**self.params, **params, **({"gallery": gallery} if self.sees_gallery else {})}
+        if self.nested:
+            return [fit(items, mean, labels, max(dims), **options)] * len(dims)
+        return fit(items, mean, labels, dims, **options)
 
 
 def _rank(size: Training) -> int:

@@ -1,5 +1,7 @@
 """Coupled subspace analysis: `B' I C`, the square matrix that keeps the most energy."""
 
+from collections.abc import Sequence
+
 from sweep.arrays import Floats, Indices
 from sweep.methods.basis import Basis
 from sweep.methods.linalg import canonical, eigen, scatter
@@ -21,14 +23,18 @@ class CoupledBasis(Basis):
         return self.row_components.T @ features.reshape(-1, self.dim, self.dim) @ self.components
 
 
-def fit(centred: Floats, mean: Floats, labels: Indices, dim: int) -> Basis:
-    """From B = identity, fit C and B each to the other until the kept energy stops growing."""
-    count = min(dim, *mean.shape)
-    reduced, energy = centred, 0.0
+def fit(centred: Floats, mean: Floats, labels: Indices, dims: Sequence[int]) -> list[Basis]:
+    first_columns = eigen(scatter(centred))[1]  # with B = identity, so the same for every size
+    sizes = (min(dim, *mean.shape) for dim in dims)
+    return [CoupledBasis(mean, *_alternate(centred, first_columns[:size])) for size in sizes]
+
+
+def _alternate(centred: Floats, columns: Floats) -> tuple[Floats, Floats]:
+    """Fit B and C, each to the other, until the kept energy stops growing. Returns C' and B'."""
+    size, energy = len(columns), 0.0
     while True:
-        columns = eigen(scatter(reduced))[1][:count]
         values, rows = eigen(scatter(columns @ centred.transpose(0, 2, 1)))
-        previous, energy = energy, values[:count].sum()
+        previous, energy = energy, values[:size].sum()
         if energy - previous <= TOLERANCE * previous:
-            return CoupledBasis(mean, canonical(columns), canonical(rows[:count]))
-        reduced = rows[:count] @ centred
+            return canonical(columns), canonical(rows[:size])
+        columns = eigen(scatter(rows[:size] @ centred))[1][:size]

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, va
 
 from sweep.arrays import Floats
 from sweep.methods import METHODS, Method
+from sweep.methods.basis import Basis
 
 ITEMS: dict[str, Any] = {"dtype": np.float64, "order": "C", "allow_nd": True}
 
@@ -34,6 +35,7 @@ class Subspace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     """
 
     _method: ClassVar[Method]
+    basis_: Basis
     mean_ = _learnt("mean")
     components_ = _learnt("components")
     eigenvalues_ = _learnt("eigenvalues")

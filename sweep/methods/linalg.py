@@ -1,7 +1,8 @@
 """Linear algebra that the methods share. Axes are always rows."""
 
+from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,20 @@ def eigen(matrix: Floats) -> tuple[Floats, Floats]:
 
 def rank(eigenvalues: Floats) -> int:
     return int(np.count_nonzero(eigenvalues > NEGLIGIBLE * max(eigenvalues.max(initial=0), 0)))
+
+
+class Spectrum(NamedTuple):
+    """Leading eigenvalues, none of them negligible, with their axes and the matrix's rank."""
+
+    values: Floats
+    axes: Floats
+    rank: int
+
+
+def whole_spectrum(matrix: Floats) -> Spectrum:
+    values, axes = eigen(matrix)
+    count = rank(values)
+    return Spectrum(values[:count], axes[:count], count)
 
 
 def canonical(axes: Floats) -> Floats:
@@ -66,12 +81,11 @@ class Panels:
 class PrincipalAxes:
     """PCA of centred rows, from the smaller of their Gram and covariance matrices."""
 
-    def __init__(self, rows: Floats) -> None:
+    def __init__(self, rows: Floats, solve: Callable[[Floats], Spectrum] = whole_spectrum) -> None:
         self._rows = rows
         self._from_gram = rows.shape[0] <= rows.shape[1]
-        values, vectors = eigen(scatter(rows.T if self._from_gram else rows))
-        self.eigenvalues = values[: rank(values)]
-        self._vectors = vectors[: rank(values)]
+        matrix = scatter(rows.T if self._from_gram else rows)
+        self.eigenvalues, self._vectors, self.rank = solve(matrix)
 
     def chosen(self, numbers: Indices) -> Floats:
         """The principal axes with these numbers, in pixels."""

@@ -1,13 +1,23 @@
 """Eigenfaces: the leading principal components of the flattened item."""
 
+from functools import partial
+
 import numpy as np
 
 from sweep.arrays import Floats, Indices
 from sweep.methods.basis import Basis, VectorBasis
 from sweep.methods.linalg import PrincipalAxes
 
+LARGE = 2500  # from this many vectors, of this length, finding only the leading axes is faster
+
 
 def fit(centred: Floats, mean: Floats, labels: Indices, dim: int) -> Basis:
-    principal = PrincipalAxes(centred.reshape(len(centred), -1))
-    most, kept = len(principal.eigenvalues), principal.eigenvalues[:dim]
-    return VectorBasis(mean, principal.chosen(np.arange(len(kept))), most, kept)
+    # Images always get the whole decomposition, whose last bits their stored results have.
+    if centred.ndim == 2 and min(centred.shape) >= LARGE:
+        from sweep.methods.lanczos import leading_spectrum  # SciPy is slow to import
+
+        principal = PrincipalAxes(centred, partial(leading_spectrum, count=dim))
+    else:
+        principal = PrincipalAxes(centred.reshape(len(centred), -1))
+    kept = principal.eigenvalues[:dim]
+    return VectorBasis(mean, principal.chosen(np.arange(len(kept))), principal.rank, kept)

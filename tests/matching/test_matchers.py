@@ -194,3 +194,14 @@ def test_reference_values_of_raw_pixels_on_orl(enrolled, settings, expected):
     scores = one_view("euclidean", enrolment, probes, WHOLE._replace(**settings))
     found = plain.metrics(scores, subjects.repeat(8))
     assert {name: found[name] for name in expected} == pytest.approx(expected, abs=5.1e-5)
+
+
+@pytest.mark.parametrize("pooling", ["nearest", "average"])
+@pytest.mark.parametrize("blank", [1, 2, 3])
+def test_pooling_does_not_hide_a_gallery_image_that_cannot_be_scored(blank, pooling):
+    gallery = ENROLMENT.gallery.copy()
+    gallery[blank] = 0
+    with np.errstate(invalid="ignore"):
+        enrolment, view = ENROLMENT._replace(gallery=gallery), WHOLE._replace(pooling=pooling)
+        scores = one_view("cosine", enrolment, flat(PROBES), view)
+    assert (np.isnan(scores) == (np.arange(8) == LABELS[blank])).all()

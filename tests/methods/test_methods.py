@@ -42,6 +42,14 @@ def test_smaller_dimensions_are_prefixes_to_the_last_bit(name):
         assert np.array_equal(features, largest[:, : features.shape[1]])
 
 
+def test_sizes_fitted_together_have_the_same_bits_as_alone():
+    images, labels = random_faces(3)
+    together = METHODS["csa"].fit_each(images.copy(), labels, [5, 2], {})
+    for dim, basis in zip([5, 2], together, strict=True):
+        alone = fit("csa", dim, images, labels)
+        assert np.array_equal(basis.transform(images), alone.transform(images))
+
+
 @pytest.mark.parametrize("name", LEARNING)
 def test_reconstruction_keeps_the_features_and_improves_with_dimension(name):
     images, labels = random_faces(4)
