@@ -1,11 +1,10 @@
 """The chi-square distance between histograms."""
 
 import numpy as np
-from numba import njit
 
 from sweep.arrays import Floats, Indices
 from sweep.matching.base import Distance
-from sweep.matching.pairs import rows_in_cache
+from sweep.matching.pairs import kernel, pair_sums, rows_in_cache, sum_terms
 
 TINY = float(np.finfo(np.float64).tiny)
 
@@ -25,31 +24,24 @@ class ChiSquare(Distance):
         return _all_scores(probes, templates, rows_in_cache(templates.shape[1]))
 
     def compare_pairs(self, features: Floats, pairs: Indices) -> Floats:
-        return _pair_scores(features, pairs)
+        return -_pair_distances(features, pairs)
 
 
-@njit(cache=True, error_model="numpy", fastmath={"reassoc"})
-def _distance(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for i in range(len(left)):
-        # Where both are 0 this adds 0, with no branch to keep the loop from being vectorised.
-        total += (left[i] - right[i]) ** 2 / max(left[i] + right[i], TINY)
-    return total
+@kernel
+def _term(a: float, b: float) -> float:
+    return (a - b) ** 2 / max(a + b, TINY)  # 0 where both are, with no branch
 
 
-@njit(cache=True, nogil=True)
+@kernel
+def _pair_distances(features: Floats, pairs: Indices) -> Floats:
+    return pair_sums(_term, features, pairs)
+
+
+@kernel
 def _all_scores(probes: Floats, templates: Floats, block: int) -> Floats:
     scores = np.empty((len(probes), len(templates)))
     for start in range(0, len(templates), block):
         for probe in range(len(probes)):
             for template in range(start, min(start + block, len(templates))):
-                scores[probe, template] = -_distance(probes[probe], templates[template])
-    return scores
-
-
-@njit(cache=True, nogil=True)
-def _pair_scores(features: Floats, pairs: Indices) -> Floats:
-    scores = np.empty(len(pairs))
-    for pair in range(len(pairs)):
-        scores[pair] = -_distance(features[pairs[pair, 0]], features[pairs[pair, 1]])
+                scores[probe, template] = -sum_terms(_term, probes[probe], templates[template])
     return scores

@@ -1,10 +1,10 @@
 """The distance `1 - cos`, plain and whitened."""
 
 import numpy as np
-from numba import njit
 
 from sweep.arrays import Floats, Indices
 from sweep.matching.base import Distance
+from sweep.matching.pairs import kernel, pair_sums
 
 
 class Cosine(Distance):
@@ -32,12 +32,11 @@ class WhitenedCosine(Cosine):
         return super().prepare(features / self.spread)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@kernel
+def _product(a: float, b: float) -> float:
+    return a * b
+
+
+@kernel
 def _dot_products(features: Floats, pairs: Indices) -> Floats:
-    products = np.empty(len(pairs))
-    for pair in range(len(pairs)):
-        left, right, total = features[pairs[pair, 0]], features[pairs[pair, 1]], 0.0
-        for i in range(len(left)):
-            total += left[i] * right[i]
-        products[pair] = total
-    return products
+    return pair_sums(_product, features, pairs)

@@ -1,10 +1,10 @@
 """The Euclidean distance."""
 
 import numpy as np
-from numba import njit
 
 from sweep.arrays import Floats, Indices
 from sweep.matching.base import Distance
+from sweep.matching.pairs import kernel, pair_sums
 
 
 class Euclidean(Distance):
@@ -32,12 +32,11 @@ def squared_distances(probes: Floats, gallery: Floats) -> Floats:
     return squares
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@kernel
+def _squared_difference(a: float, b: float) -> float:
+    return (a - b) ** 2
+
+
+@kernel
 def _squared_pair_distances(features: Floats, pairs: Indices) -> Floats:
-    squares = np.empty(len(pairs))
-    for pair in range(len(pairs)):
-        left, right, total = features[pairs[pair, 0]], features[pairs[pair, 1]], 0.0
-        for i in range(len(left)):
-            total += (left[i] - right[i]) ** 2
-        squares[pair] = total
-    return squares
+    return pair_sums(_squared_difference, features, pairs)

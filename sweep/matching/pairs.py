@@ -1,12 +1,35 @@
-"""An order for listed pairs that finds most of their features in the processor's cache."""
+"""Sums over listed pairs of feature vectors, in an order that finds most of them in the cache."""
+
+from collections.abc import Callable
 
 import numpy as np
 from numba import njit
 
-from sweep.arrays import Indices
+from sweep.arrays import Floats, Indices
 
 CACHE_BYTES = 1 << 18
 MOST_BLOCKS = 1024  # the sort keeps a count for each pair of blocks
+
+Term = Callable[[float, float], float]
+
+# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+
+@njit(inline="always")  # numba cannot cache a kernel that passes a function in a real call
+def sum_terms(term: Term, left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += term(left[i], right[i])
+    return total
+
+
+@njit(inline="always")
+def pair_sums(term: Term, features: Floats, pairs: Indices) -> Floats:
+    sums = np.empty(len(pairs))
+    for pair in range(len(pairs)):
+        sums[pair] = sum_terms(term, features[pairs[pair, 0]], features[pairs[pair, 1]])
+    return sums
 
 
 def rows_in_cache(length: int) -> int:
