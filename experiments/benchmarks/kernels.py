@@ -27,7 +27,7 @@ class _Systems:
     ):
         rng = np.random.default_rng(probes)
         self.trials = Trials(np.arange(probes) % subjects, subjects, np.zeros(subjects, bool))
-        own = np.arange(subjects) == self.trials.owners[:, None]
+        own = np.arange(subjects) == self.trials.probe_subjects[:, None]
         shared = 0.8 * rng.normal(size=own.shape) + separation * own
         self.matrices = [
             (shared + 0.6 * rng.normal(size=own.shape)).round(decimals) for _ in range(count)
@@ -44,7 +44,7 @@ class _Systems:
         sample = np.random.default_rng(0).integers(len(weights), size=200)
         first = [self.matrices[row] for row in np.cumsum([0, *choices[:-1]])]
         theirs, expected = seconds_of(
-            sorted_loop.search_matrices, first, self.trials.owners, weights[sample]
+            sorted_loop.search_matrices, first, self.trials.probe_subjects, weights[sample]
         )
         for column, name in enumerate(("eer", "rank1", "rank5")):
             np.testing.assert_allclose(found[name].ravel()[sample], expected[:, column], atol=1e-12)
@@ -77,7 +77,7 @@ def score_files(scratch: Path) -> Iterator[Line]:
     rows = sweep.load(scratch / "fused/fusion").fusion
     some = rows[rows.norm == "none"].sample(20, random_state=0)
     weights = some[["alpha", "beta", "gamma"]].to_numpy()
-    expected = sorted_loop.search_matrices(systems.matrices, systems.trials.owners, weights)
+    expected = sorted_loop.search_matrices(systems.matrices, systems.trials.probe_subjects, weights)
     np.testing.assert_allclose(some[["eer", "rank1", "rank5"]], expected, atol=1e-12)
     loop = theirs * len(rows) / CORES
     measured = f"{seconds:.1f} s against {loop:.0f} s: **{loop / seconds:.1f}x**"

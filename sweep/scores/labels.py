@@ -19,7 +19,7 @@ LABELS = (
     ("genuine", "impostor"),
     ("same", "different"),
 )
-_RESPELT = {"+1": "1", "\N{MINUS SIGN}1": "-1", "non-target": "nontarget", "imposter": "impostor"}
+_RESPELT = {"non-target": "nontarget", "imposter": "impostor"}
 
 
 def is_label(written: str) -> bool:
@@ -44,5 +44,7 @@ def genuine_flags(labels: Sequence[str], codes: np.ndarray, file: Path) -> Flags
 
 
 def _word(written: str) -> str:
-    word = re.sub(r"(?<=\d)[.,]0{1,2}$|(?<=\d)\.0+(e\+?0+)?$", "", written.strip().lower())
+    word = written.strip().lower().replace("\N{MINUS SIGN}", "-")
+    if re.fullmatch(r"[+-]?[01]([.,]0*)?(e[+-]?0+)?", word):  # as 1.0, +1 or 1E+00
+        return str(int(float(word.replace(",", "."))))
     return _RESPELT.get(word, word)

@@ -6,8 +6,8 @@ from sweep.datasets.dataset import load_dataset
 from sweep.datasets.settings import Data, Preprocess
 from sweep.errors import SweepError
 from sweep.experiment.starter import starter_text
-from sweep.protocol.galleries import Protocol, make_splits
 from tests.datasets.faces import face, save, save_faces
+from tests.protocol import designs
 from tests.real_data import real_data
 
 PATHS = [f"s{subject}/{subject}-{shot}.png" for subject in range(4) for shot in range(3)]
@@ -18,7 +18,7 @@ def started(path, folder, pattern=None):
     written = tomllib.loads(starter_text(path, folder / "faces.toml", pattern))
     data = Data.model_validate(written["data"], context={"folder": folder})
     dataset = load_dataset(data, Preprocess(**written["preprocess"]))
-    return written, dataset, make_splits(dataset, Protocol(**written["protocol"]))[0]
+    return written, dataset, designs.split(dataset, **written["protocol"])[0]
 
 
 def test_a_clean_folder_gets_a_relative_path_and_no_preprocessing(tmp_path):

@@ -50,11 +50,17 @@ def listed(file):
         "path1 path2 label\na b +1\nc a -1\n",
         'Pairs of May\n\nImage A; Image B; Same\n"a"; "b"; yes\nImage A; Image B; Same\nc;a;no\n',
         ",file_x,age_x,file_y,Decision\n0,a,30,b,Yes\n1,c,,a,No\n",
+        "label,path2,path1\n1E+00,b,a\n0E+00,a,c\n",
+        "reference,probe,target\nb,a,1\na,c,0\n",
         "is_same,one,other,fold\n1,a,b,1\n0,c,a,1\n",
     ],
 )
 def test_a_list_reads_the_same_however_it_was_saved(write, text):
     assert listed(write(text)) == [("a", "b", True), ("c", "a", False)]
+
+
+def test_a_pair_that_looks_like_a_header_is_kept(write):
+    assert len(listed(write("img1 img2 same\nimg1 img3 different\n"))) == 2
 
 
 def test_images_that_are_numbers_are_not_taken_for_labels(write):
@@ -76,7 +82,8 @@ def test_lfws_names_and_numbers_become_file_names(write, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "A pair list has lines of"),
+        ("", "is empty"),
+        ("path1,path2,label,split\na,b,1,test\n", "'split' .* would be ignored"),
         ("path1,path2,label\n", "lists no pairs"),
         ("a b 1\na c 0\nb c -1\nc d 0\n", r"label '-1' \(first in trial 3\)"),
         ("a b maybe\na c 0\n", "line 'a b maybe'"),

@@ -12,11 +12,11 @@ import pyarrow.csv as arrow_csv
 from numpy.typing import NDArray
 
 from sweep.datasets.arrow import arrow_array
-from sweep.datasets.delimited import Fit, Row, find_row, squashed
+from sweep.datasets.delimited import DELIMITERS, Fit, Row, find_row, squashed
 from sweep.datasets.order import natural_key
 from sweep.errors import SweepError, some
 from sweep.protocol.pairs.pair_list import PairList
-from sweep.scores.labels import genuine_flags, is_label
+from sweep.scores.labels import LABELS, genuine_flags, is_label
 
 LAYOUTS = (
     "A pair list has lines of 'image image label' or 'label image image', or is CSV with a header "
@@ -28,6 +28,8 @@ _FOLD = re.compile(r"fold(id|number|index)?")
 _IMAGE = "(image|img|file|path|face|photo)(path|file|name)?"
 _SIDE = "left|right|first|second|probe|reference|gallery|query|enroll?|test"
 _ONE_OF_TWO = re.compile(f"{_IMAGE}([12abxy]|{_SIDE})|({_SIDE})({_IMAGE})?")
+_SECOND = re.compile("right|second|reference|gallery|enrol")
+_SPLIT = re.compile("split(id|number)?|part|partition")
 _BLOCK_BYTES = 4 << 20
 
 
@@ -46,7 +48,17 @@ class _Column(NamedTuple):
 
 
 def find_header(start: str) -> Row | None:
-    return _find(start, _is_header)
+    if not (row := _find(start, _is_header)):
+        return None
+    # 'img1 img2 same' is a pair, and no header, if other lines have 'same' or 'different'.
+    cells = {cell.lower() for cell in row.cells}
+    words = {word for pair in LABELS if pair[0] in cells for word in pair}
+    alike = _find(
+        start,
+        lambda other: other != row.cells and any(cell.lower() in words for cell in other),
+        row.delimiter,
+    )
+    return None if alike else row
 
 
 def read_with_header(file: Path, start: str, header: Row) -> PairList:
@@ -58,6 +70,13 @@ def read_with_header(file: Path, start: str, header: Row) -> PairList:
     images = [at for at, heading in enumerate(headings) if heading and at not in labels + folds]
     if len(images) > 2:
         images = [at for at in images if _ONE_OF_TWO.fullmatch(headings[at])]
+    if all(_ONE_OF_TWO.fullmatch(headings[at]) for at in images):
+        images.sort(key=lambda at: (bool(_SECOND.search(headings[at])), headings[at]))
+    if not folds and (given := [cell for cell in header.cells if _SPLIT.fullmatch(squashed(cell))]):
+        raise SweepError(
+            f"The column '{given[0]}' of {file} would be ignored. Rename it 'fold' to hold out "
+            'each value in turn, or divide the list and give pairs = { dev = "...", eval = "..." }.'
+        )
     labels = [at for at in labels if headings[at] == "label"] or labels
     if len(images) != 2 or len(labels) > 1 or len(folds) > 1:
         raise SweepError(
@@ -68,11 +87,12 @@ def read_with_header(file: Path, start: str, header: Row) -> PairList:
 
 
 def read_without_header(file: Path, start: str) -> PairList:
-    first = _find(start, _is_pair)
-    top = _find(start, lambda cells: sum(map(bool, cells)) > 1, first)
-    if top or not first:
-        line = (top.delimiter.join(top.cells) if top else start.strip().partition("\n")[0])[:200]
-        raise SweepError(f"Cannot read the line {line!r} of {file}. {LAYOUTS}")
+    lines = start.split("\n")
+    if not (first := _find(start, _is_pair)):
+        raise _unreadable(file, start.strip().partition("\n")[0])
+    above = "\n".join(line for line in lines[: first.line - 1] if not line.startswith("#"))
+    if unknown := _find(above, lambda cells: sum(map(bool, cells)) > 1, first.delimiter):
+        raise _unreadable(file, unknown.delimiter.join(unknown.cells))
     places = [at for at, cell in enumerate(first.cells) if cell]
     left, middle, right = _read(file, start, first, places, is_header=False)
     # Images that are named by numbers can look like labels, but there are more than two of them.
@@ -85,6 +105,10 @@ def read_without_header(file: Path, start: str) -> PairList:
     if odd_left < odd_right:
         return _pair_list(file, middle, right, left)
     return _pair_list(file, left, middle, right)
+
+
+def _unreadable(file: Path, line: str) -> SweepError:
+    return SweepError(f"Cannot read the line {line[:200]!r} of {file}. {LAYOUTS}")
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -102,17 +126,16 @@ def _is_pair(cells: list[str]) -> bool:
     return len(filled) == 3 and (is_label(filled[0]) or is_label(filled[2]))
 
 
-def _find(start: str, fit: Fit, above: Row | None = None) -> Row | None:
-    """The row that fits and is no comment; with `above`, before that row and split as it is."""
+def _find(text: str, fit: Fit, delimiters: str = DELIMITERS + " ") -> Row | None:
+    """The row that fits and is no comment. A space stands for any run of blanks, and comes last."""
 
     def fits(cells: list[str]) -> int:
         return bool(cells) and not _is_comment(cells[0]) and fit(cells)
 
-    spaced = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", start))
-    if above is None:
-        return find_row(start, fits) or find_row(spaced, fits, " ")
-    lines = (spaced if above.delimiter == " " else start).split("\n")[: above.line - 1]
-    return find_row("\n".join(line for line in lines if line[:1] != "#"), fits, above.delimiter)
+    row = find_row(text, fits, delimiters.strip(" "))
+    if row or " " not in delimiters:
+        return row
+    return find_row(re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text)), fits, " ")
 
 
 def _is_comment(text: str) -> bool:

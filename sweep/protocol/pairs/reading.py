@@ -27,6 +27,8 @@ def read_pair_list(file: Path) -> PairList:
         with pa.input_stream(file) as stream:
             lines = stream.read(_START_BYTES).splitlines()[:100]
         start = b"\n".join(lines).decode("utf-8-sig")
+        if not start.strip():
+            raise SweepError(f"{file} is empty. {LAYOUTS}")
         if header := find_header(start):
             return read_with_header(file, start, header)
         return read_lfw(file) if is_lfw(start) else read_without_header(file, start)
