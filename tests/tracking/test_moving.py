@@ -16,6 +16,7 @@ from tests.tracking.stores import RUNS, active, contents, copied_root, sql, trac
 @pytest.fixture
 def root(small, tmp_path):
     root = copied_root(small, tmp_path / "root")
+    (root / "mlflow.db").unlink()  # so that its runs are first logged from this very place
     tracking(root / "small", page=b"original").log()
     return root
 
