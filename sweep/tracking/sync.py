@@ -115,7 +115,7 @@ class Tracker:
             remedy = f"Install {lacking}" if lacking else "Check the experiment's artifact location"
             notice(
                 f"MLflow ({store}) did not get the report: {store.reason(error)}\n"
-                f"{remedy}, then `sweep log` sends it."
+                f"{remedy}, then `sweep log` puts the report in MLflow."
             )
             return False
         return True
