@@ -7,7 +7,9 @@ alike, so scores that share a person are correlated. Each study draws new people
 systems on them; the second is slightly better and shares most of the first's errors.
 """
 
+import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,22 +43,22 @@ def galleries(subjects: int, images: list[list[int]], unenrolled: int = 0) -> li
     ]
 
 
-def pair_folds(folds: int, people: int, pairs: int) -> list[NamedTrials]:
-    """Each fold has its own people, with eight images each, and `pairs` pairs of each kind."""
-    rng, everyone = np.random.default_rng(0), np.arange(folds * people)
+def pair_folds(folds: int, people: int, pairs: int, shared: bool = False) -> list[NamedTrials]:
+    """Each fold has `pairs` pairs of each kind, of its own people unless they are `shared`."""
+    rng, everyone = np.random.default_rng(0), np.arange(people if shared else folds * people)
     fold = np.arange(folds).repeat(2 * pairs)
     genuine, first = np.arange(len(fold)) % 2 == 0, rng.integers(people, size=len(fold))
     second = np.where(genuine, first, (first + rng.integers(1, people, len(fold))) % people)
-    images = rng.integers(4, size=(len(fold), 2)) + np.array([0, 4])
-    listed = images * len(everyone) + np.column_stack([first, second]) + people * fold[:, None]
-    subjects = np.tile(everyone, 8)
+    # Two trials of one image with one person would share all their noise, so each has its own.
+    images = np.arange(2 * len(fold)).reshape(-1, 2)
+    subjects = (np.column_stack([first, second]) + (not shared) * people * fold[:, None]).ravel()
     return [
         NamedTrials(
             PairTrials(
                 subjects,
                 len(everyone),
-                everyone // people == held_out,
-                listed=listed,
+                shared | (everyone // people == held_out),
+                listed=images,
                 genuine=genuine,
                 pair_in_eval=fold == held_out,
             ),
@@ -71,8 +73,11 @@ def pair_folds(folds: int, people: int, pairs: int) -> list[NamedTrials]:
 class Population:
     """Draws studies with the same trials and new people. A probe's name is its image's number."""
 
-    def __init__(self, repeats: list[NamedTrials], separation: float) -> None:
-        self.rng, self.separation = np.random.default_rng(0), separation
+    def __init__(self, repeats: list[NamedTrials], separation: float, seed: int) -> None:
+        self.rng, self.separation = (
+            np.random.default_rng([seed, round(10 * separation)]),
+            separation,
+        )
         self.n_people = n = len(repeats[0].people)
         self.people = [named.trials.people() for named in repeats]
         images = [np.array(named.probes, int)[named.trials.pairs()[0]] for named in repeats]
@@ -143,12 +148,11 @@ class Coverage:
 
 
 def simulate(
-    repeats: list[NamedTrials], separation: float, studies: int
+    repeats: list[NamedTrials], separation: float, studies: int, seed: int = 0
 ) -> tuple[float, dict[str, Coverage]]:
     """The true EER, and how the interval of each rate, group's rate and difference fared."""
-    population, part = Population(repeats, separation), repeats[0].trials.eval
-    first = Population(repeats[:1], separation)
-    first.rng = np.random.default_rng(1)
+    population, part = Population(repeats, separation, seed), repeats[0].trials.eval
+    first = Population(repeats[:1], separation, seed + 1)
     count = min(GENUINE_TRIALS_FOR_THE_TRUTH // part.n_genuine, 20 * studies)
     pool = [first.study()[0][:, part.span].copy() for _ in range(count)]
     truths = [Truth([study[system] for study in pool], part) for system in (0, 1)]
@@ -192,17 +196,43 @@ def _coverage(
     return Coverage(np.mean((low <= true) & (true <= high)), np.median(high - low) / needed)
 
 
-EIGHT = [list(range(8))]
-DESIGNS = [
-    *(
-        (f"{subjects} subjects", galleries(subjects, EIGHT), separation)
-        for subjects in (10, 20, 55)
-        for separation in (5.5, 3.6, 1.8)
-    ),
-    ("15 subjects, 8 folds", galleries(15, [[image] for image in range(8)]), 3.6),
-    ("20 subjects, 3 repeats", galleries(20, [[*range(r, r + 6)] for r in range(3)]), 3.6),
-    ("10 subjects, 10 not enrolled", galleries(10, EIGHT, 10), 3.6),
-    ("20 subjects, 20 not enrolled", galleries(20, EIGHT, 20), 5.5),
-    ("600 pairs of 30 people", pair_folds(2, 30, 300)[:1], 3.6),
-    ("3 folds of 400 pairs of 200 people", pair_folds(3, 200, 200), 2.5),
-]
+def designs() -> Iterator[tuple[str, list[NamedTrials], float]]:
+    """What eval holds, the trials of each repeat, and how far genuine scores stand out."""
+    eight = [list(range(8))]
+    for subjects in (10, 20, 55):
+        for separation in (5.5, 3.6, 1.8):
+            yield f"{subjects} subjects", galleries(subjects, eight), separation
+    yield "15 subjects, 8 folds", galleries(15, [[image] for image in range(8)]), 3.6
+    yield "20 subjects, 3 repeats", galleries(20, [[*range(r, r + 6)] for r in range(3)]), 3.6
+    yield "10 subjects, 10 not enrolled", galleries(10, eight, 10), 3.6
+    yield "20 subjects, 20 not enrolled", galleries(20, eight, 20), 5.5
+    yield "600 pairs of 30 people", pair_folds(2, 30, 300)[:1], 3.6
+    yield "3 folds of 400 pairs, 200 people each", pair_folds(3, 200, 200), 2.5
+    yield "3 folds of 200 pairs, 40 people in all", pair_folds(3, 40, 100, shared=True), 2.5
+
+
+# A column of several intervals shows the one that held the true value least often.
+COLUMNS = {
+    "EER": "eer",
+    "Rank-1": "rank1",
+    "FNMR at FMR": "fnmr_at.*",
+    "FNIR at FPIR": "fnir_at.*",
+    "Accuracy": "accuracy",
+    "At dev's thresholds": "fmr|fnmr|actual.*",
+    "A group": "group.*",
+    "Differences": "difference.*",
+}
+
+
+def _cell(found: dict[str, Coverage], pattern: str) -> str:
+    among = [coverage for name, coverage in found.items() if re.fullmatch(pattern, name)]
+    least = min(among, key=lambda coverage: coverage.share, default=None)
+    return f"{100 * least.share:.1f} ({least.width:.1f})" if least else ""
+
+
+if __name__ == "__main__":
+    print(f"| Eval | True EER | {' | '.join(COLUMNS)} |\n{'| --- ' * (len(COLUMNS) + 2)}|")
+    for title, repeats, separation in designs():
+        eer, found = simulate(repeats, separation, STUDIES)
+        cells = " | ".join(_cell(found, pattern) for pattern in COLUMNS.values())
+        print(f"| {title} | {eer:.1%} | {cells} |", flush=True)

@@ -12,6 +12,7 @@ from sweep.evaluation.estimates import Census, Denominator, Evidence, Rate
 from sweep.evaluation.thresholds import Thresholds
 from sweep.metrics import names
 from sweep.metrics.curves import open_set_scores, probe_ranks
+from sweep.metrics.intervals import without_excess_noise
 from sweep.metrics.names import Measures
 from sweep.metrics.resampling import NOBODY, Array, Resampler, draw_people
 from sweep.protocol.named_trials import NamedTrials
@@ -83,7 +84,7 @@ class EvalTrials:
                 resampled[names.FNIR_AT.name(fpir)] = self._open_set.fnmr_at(by_probe, order, fpir)
                 both = names.ACTUAL_FPIR.name(fpir), names.ACTUAL_FNIR.name(fpir)
                 threshold = thresholds[both[0]]
-                actual |= _errors(by_probe, self._open_set, threshold, *both, "non_mated")
+                actual |= self._errors(by_probe, self._open_set, threshold, *both, "non_mated")
         if "accuracy" in thresholds:
             actual["accuracy"] = self._accuracy(scores, thresholds["accuracy"])
         return {n: Rate(measured[n], values, "genuine") for n, values in resampled.items()} | actual
@@ -100,19 +101,43 @@ class EvalTrials:
     def _verification_rates(
         self, scores: Floats, resampler: Resampler, thresholds: Thresholds
     ) -> dict[str, Rate]:
-        rates = _errors(scores, resampler, thresholds["eer"], "fmr", "fnmr")
+        rates = self._errors(scores, resampler, thresholds["eer"], "fmr", "fnmr")
         for fmr in self.measures.fmr:
             both = names.ACTUAL_FMR.name(fmr), names.ACTUAL_FNMR.name(fmr)
-            rates |= _errors(scores, resampler, thresholds[both[0]], *both)
+            rates |= self._errors(scores, resampler, thresholds[both[0]], *both)
         return rates
 
     def _accuracy(self, scores: Floats, threshold: float) -> Rate:
         """Resamples keep the mix of genuine and impostor trials, which the list's author chose."""
-        errors = _errors(scores, self.resampler, threshold, "fmr", "fnmr")
+        errors = self._errors(scores, self.resampler, threshold, "fmr", "fnmr")
         genuine = np.arange(len(scores)) < self.part.n_genuine
         mix = genuine.mean()
         wrong = mix * errors["fnmr"].resampled + (1 - mix) * errors["fmr"].resampled
         return Rate(float(np.mean((scores >= threshold) == genuine)), 1 - wrong, "all")
+
+    def _errors(
+        self,
+        scores: Floats,
+        resampler: Resampler,
+        threshold: float,
+        false_positive: str,
+        false_negative: str,
+        impostors: Denominator = "impostor",
+    ) -> dict[str, Rate]:
+        """The two error rates at a threshold, so named, where there are trials for them."""
+        matched = scores[resampler.n_genuine :] >= threshold
+        missed = scores[: resampler.n_genuine] < threshold
+        rates = {}
+        if len(matched):
+            value = np.nan if np.isnan(threshold) else float(matched.mean())
+            resampled = resampler.impostor_share(matched)
+            if self.part.offsets is None:  # in a whole matrix, most of the variance is people's
+                resampled = without_excess_noise(value, resampled, len(matched))
+            rates[false_positive] = Rate(value, resampled, impostors)
+        if len(missed):
+            value = np.nan if np.isnan(threshold) else float(missed.mean())
+            rates[false_negative] = Rate(value, resampler.genuine_share(missed), "genuine")
+        return rates
 
     @cached_property
     def _non_mated(self) -> Indices:
@@ -152,24 +177,3 @@ class EvalTrials:
         for probe in np.flatnonzero(per_probe).tolist():
             by_name[self.named.probes[probe]] += int(per_probe[probe])
         return Evidence({self.named.people[person] for person in people}, by_name)
-
-
-def _errors(
-    scores: Floats,
-    resampler: Resampler,
-    threshold: float,
-    false_positive: str,
-    false_negative: str,
-    impostors: Denominator = "impostor",
-) -> dict[str, Rate]:
-    """The two error rates at a threshold, under the given names, where there are such trials."""
-    matched = scores[resampler.n_genuine :] >= threshold
-    missed = scores[: resampler.n_genuine] < threshold
-    rates = {}
-    if len(matched):
-        value = np.nan if np.isnan(threshold) else float(matched.mean())
-        rates[false_positive] = Rate(value, resampler.impostor_share(matched), impostors)
-    if len(missed):
-        value = np.nan if np.isnan(threshold) else float(missed.mean())
-        rates[false_negative] = Rate(value, resampler.genuine_share(missed), "genuine")
-    return rates

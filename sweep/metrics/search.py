@@ -10,6 +10,7 @@ from sweep.arrays import Floats, Indices
 from sweep.metrics.kernel.crossings import find_crossings
 from sweep.metrics.kernel.lanes import WIDTH
 from sweep.metrics.kernel.open_set import count_detected
+from sweep.metrics.kernel.probes import new_scratch
 from sweep.metrics.kernel.ranks import count_identified
 from sweep.metrics.kernel.selection import Rule, crossing
 from sweep.metrics.names import FNIR_AT, FNMR_AT, RANK, Measures, errors_allowed
@@ -49,7 +50,7 @@ def search(
         face.spread(thresholds, results["eer_threshold"])
         face.spread(eer_from_counts(counts, genuine, impostors), results["eer"])
         if part.offsets is not None:
-            identified = copy.identified(face, part.offsets, measures.ranks)
+            identified = copy.identified(face, part, measures.ranks)
             for index, rank in enumerate(measures.ranks):
                 face.spread(identified[:, index] / genuine, results[RANK.name(rank)])
 
@@ -181,15 +182,20 @@ class _RoughCopy:
         find_crossings(*inputs, self.rule, *scratch, thresholds, counts)
         return thresholds, counts
 
-    def identified(self, face: _SimplexFace, offsets: Indices, ranks: Sequence[int]) -> Indices:
+    def identified(self, face: _SimplexFace, part: Part, ranks: Sequence[int]) -> Indices:
         counts = np.zeros((len(face.combinations), len(ranks), len(face.weights)), np.int64)
-        inputs = self._inputs(np.array(offsets), face)
-        count_identified(*inputs, np.array(ranks), self.picked, counts)
+        scratch = new_scratch(face.weights.shape[1], GROUP_SIZE, part.n_subjects)
+        inputs = self._inputs(np.array(part.offsets), face)
+        count_identified(*inputs, np.array(ranks), scratch, np.empty(len(ranks), np.int64), counts)
         return counts
 
     def detected(self, face: _SimplexFace, part: Part, alarms: Sequence[int]) -> Indices:
         counts = np.zeros((len(face.combinations), len(alarms), len(face.weights)), np.int64)
-        best = np.empty((part.n_non_mated, np.diff(face.groups).max()))
-        inputs = self._inputs(np.array(part.offsets), face)
-        count_detected(*inputs, np.array(alarms), self.picked, best, self.values, counts)
+        size = min(GROUP_SIZE, len(face.weights))
+        scratch = new_scratch(face.weights.shape[1], size, part.n_subjects)
+        best, to_beat = np.empty((part.n_non_mated, size)), np.empty((len(alarms), size))
+        space = scratch, np.empty(WIDTH, np.float32), best, self.values, to_beat
+        count_detected(
+            *self._inputs(np.array(part.offsets), face), np.array(alarms), *space, counts
+        )
         return counts

@@ -2,43 +2,56 @@
 
 import numpy as np
 
-from sweep.metrics.kernel.compiling import ZERO, Array, compiled, inlined
+from sweep.metrics.kernel.compiling import ZERO, Array, compiled_in_place, inlined
 from sweep.metrics.kernel.lanes import WIDTH, at_least, first_bits, lowest_bit, splat, store
 from sweep.metrics.kernel.probes import (
+    Scratch,
     count_reaching,
+    enter_group,
     exact_sums,
     find_candidates,
-    new_shares,
-    set_shares,
 )
-from sweep.metrics.kernel.pruning import append_trials, bounds, largest, set_floors
+from sweep.metrics.kernel.pruning import append_trials, bounds, largest
 from sweep.metrics.kernel.selection import crossing
 
 
 @inlined
-def _likely_best(
+def _candidates_for_best(
     rough: Array,
     members: Array,
     span: tuple[int, int],
-    zeros: Array,
-    floors: Array,
     spare: float,
+    tolerance: float,
     lanes: Array,
+    scratch: Scratch,
 ) -> int:
-    """The trial of a span with the highest lower bound. Few others can beat it."""
-    trial, highest = span[0], -np.inf
+    """Find the trials of a span that may be its best under some weight, and return their number.
+
+    They are those that may reach the trial with the highest lower bound.
+    """
+    origins, floors = scratch.origins, scratch.floors
+    for j in range(len(members)):
+        origins[j] = 0.0
+    leader, highest = span[0], -np.inf
     for start in range(span[0], span[1], WIDTH):
-        least = bounds(rough, members, start, zeros, floors, spare)[0]
+        least = bounds(rough, members, start, origins, floors, spare)[0]
         higher = at_least(least, splat(highest)) & first_bits(span[1] - start)
         store(lanes, 0, least)
         while higher:
             lane = lowest_bit(higher)
-            trial, highest = start + lane, lanes[lane]
+            leader, highest = start + lane, lanes[lane]
             higher &= ~at_least(splat(highest), least)
-    return trial
+    for j in range(len(members)):
+        origins[j] = rough[members[j], leader]
+    count = 0
+    for start in range(span[0], span[1], WIDTH):
+        most = bounds(rough, members, start, origins, floors, spare)[1]
+        may_reach = at_least(most, splat(-tolerance)) & first_bits(span[1] - start)
+        count = append_trials(scratch.candidates, count, start, may_reach)
+    return count
 
 
-@compiled
+@compiled_in_place
 def count_detected(
     scores: Array,
     rough: Array,
@@ -48,40 +61,30 @@ def count_detected(
     weights: Array,
     groups: Array,
     alarms: Array,
-    candidates: Array,
+    scratch: Scratch,
+    lanes: Array,
     best: Array,
     values: Array,
+    to_beat: Array,
     counts: Array,
 ) -> None:
     """Add to `counts` (combinations, alarms, weights) the mated probes that are found.
 
     Such a probe's subject is alone at rank 1, with a score that no more than `alarms` of the
-    non-mated probes reach. Their trials start at `offsets[-1]`. `best` (non-mated probes, the
-    largest group), `candidates` and `values` are scratch space.
+    non-mated probes reach. Their trials start at `offsets[-1]`. Working space: `lanes` (WIDTH,),
+    `best` (non-mated probes, a group's weights), `values`, `to_beat` (alarms, a group's weights).
     """
-    size, shares = combinations.shape[1], new_shares(weights)
-    origins, floors = np.empty(size, np.float32), np.empty(size, np.float32)
-    zeros, lanes = np.zeros(size, np.float32), np.empty(WIDTH, np.float32)
-    genuine, sums = np.empty(len(weights)), np.empty(len(weights))
-    reaching, to_beat = np.empty(len(weights), np.int64), np.empty((len(alarms), len(weights)))
+    _, shares, _, candidates, genuine, sums, reaching = scratch
     subjects = offsets[1] - offsets[0] + 1
     for group in range(len(groups) - 1):
         first, stop = groups[group], groups[group + 1]
-        spare, n = set_floors(weights, first, stop, floors), stop - first
-        set_shares(weights, first, stop, shares)
+        spare, n = enter_group(weights, first, stop, scratch), stop - first
         for c in range(len(combinations)):
             members = combinations[c]
-            margin = largest(slack, members)
+            tolerance = largest(slack, members)
             for probe in range(len(best)):
                 span = offsets[-1] + probe * subjects, offsets[-1] + (probe + 1) * subjects
-                trial = _likely_best(rough, members, span, zeros, floors, spare, lanes)
-                for j in range(size):
-                    origins[j] = rough[members[j], trial]
-                found = 0
-                for start in range(span[0], span[1], WIDTH):
-                    most = bounds(rough, members, start, origins, floors, spare)[1]
-                    may_reach = at_least(most, splat(-margin)) & first_bits(span[1] - start)
-                    found = append_trials(candidates, found, start, may_reach)
+                found = _candidates_for_best(rough, members, span, spare, tolerance, lanes, scratch)
                 for w in range(n):
                     best[probe, w] = -np.inf
                 for i in range(found):
@@ -96,14 +99,11 @@ def count_detected(
             for probe in range(len(offsets) - 1):
                 span = offsets[probe], offsets[probe + 1]
                 always, found = find_candidates(
-                    rough, members, probe, span, floors, spare, margin, 1, origins, candidates
+                    rough, members, probe, span, spare, tolerance, 1, scratch
                 )
                 if always:
                     continue
-                exact_sums(scores, members, probe, shares, n, genuine)
-                count_reaching(
-                    scores, members, candidates, found, shares, n, genuine, sums, reaching
-                )
+                count_reaching(scores, members, probe, found, n, scratch)
                 for a in range(len(alarms)):
                     for w in range(n):
                         counts[c, a, first + w] += (genuine[w] > to_beat[a, w]) & (reaching[w] == 0)

@@ -1,29 +1,49 @@
-"""One probe's trials under a group of weights: which of them matter, and their exact sums.
+"""One probe's trials under a group of weights: which of them matter, and their exact sums."""
 
-`shares` (members, weights) holds the group's weights, padded with zeros to at least four members.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
 from sweep.metrics.kernel.compiling import Array, inlined
 from sweep.metrics.kernel.lanes import WIDTH, at_least, count_bits, first_bits, splat
-from sweep.metrics.kernel.pruning import append_trials, bounds
+from sweep.metrics.kernel.pruning import append_trials, bounds, set_floors
 
 UNROLLED = 4  # sums of this many members are written out, which keeps them in registers
 
 Terms = tuple[float, float, float, float]
 
 
-@inlined
-def new_shares(weights: Array) -> Array:
-    return np.empty((max(weights.shape[1], UNROLLED), len(weights)))
+class Scratch(NamedTuple):
+    """Working space for a group of weights."""
+
+    floors: Array  # (members,) each member's least weight
+    shares: Array  # (members, weights), padded with zeros to at least `UNROLLED` members
+    origins: Array  # (members,) the rough scores that bounds are measured from
+    candidates: Array  # the trials that need exact sums
+    genuine: Array  # (weights,) the exact sums of the genuine trial
+    sums: Array  # (weights,) those of a candidate
+    reaching: Array  # (weights,) how many candidates reach the genuine sum
+
+
+def new_scratch(members: int, weights: int, subjects: int) -> Scratch:
+    return Scratch(
+        floors=np.empty(members, np.float32),
+        shares=np.zeros((max(members, UNROLLED), weights)),
+        origins=np.empty(members, np.float32),
+        candidates=np.empty(subjects, np.uint32),
+        genuine=np.empty(weights),
+        sums=np.empty(weights),
+        reaching=np.empty(weights, np.int64),
+    )
 
 
 @inlined
-def set_shares(weights: Array, first: int, stop: int, shares: Array) -> None:
-    for j in range(len(shares)):
+def enter_group(weights: Array, first: int, stop: int, scratch: Scratch) -> float:
+    """Set the floors and shares. Returns the weight that is left to move above the floors."""
+    for j in range(weights.shape[1]):
         for w in range(stop - first):
-            shares[j, w] = weights[first + w, j] if j < weights.shape[1] else 0.0
+            scratch.shares[j, w] = weights[first + w, j]
+    return set_floors(weights, first, stop, scratch.floors)
 
 
 @inlined
@@ -32,29 +52,28 @@ def find_candidates(
     members: Array,
     trial: int,
     span: tuple[int, int],
-    floors: Array,
     spare: float,
     tolerance: float,
     enough: int,
-    origins: Array,
-    candidates: Array,
+    scratch: Scratch,
 ) -> tuple[int, int]:
     """How many trials of a span beat `trial` under all weights, and how many more may reach it.
 
-    The latter go into `candidates`. The search ends once there are `enough` of the former.
+    The latter become the candidates. The search ends once there are `enough` of the former.
     """
     for j in range(len(members)):
-        origins[j] = rough[members[j], trial]
+        scratch.origins[j] = rough[members[j], trial]
     ahead, behind = splat(tolerance), splat(-tolerance)
     always = count = 0
     for start in range(span[0], span[1], WIDTH):
-        least, most = bounds(rough, members, start, origins, floors, spare)
+        least, most = bounds(rough, members, start, scratch.origins, scratch.floors, spare)
         real = first_bits(span[1] - start)
         wins = at_least(least, ahead) & real
         always += count_bits(wins)
         if always >= enough:
             break
-        count = append_trials(candidates, count, start, at_least(most, behind) & real & ~wins)
+        may_reach = at_least(most, behind) & real & ~wins
+        count = append_trials(scratch.candidates, count, start, may_reach)
     return always, count
 
 
@@ -87,17 +106,11 @@ def exact_sums(
 
 @inlined
 def count_reaching(
-    scores: Array,
-    members: Array,
-    candidates: Array,
-    n_candidates: int,
-    shares: Array,
-    n_weights: int,
-    genuine: Array,
-    sums: Array,
-    reaching: Array,
+    scores: Array, members: Array, probe: int, n_candidates: int, n_weights: int, scratch: Scratch
 ) -> None:
-    """Count, for each weight, the candidates whose exact sum reaches the `genuine` one."""
+    """Count, for each weight, the candidates whose exact sum reaches the probe's genuine one."""
+    _, shares, _, candidates, genuine, sums, reaching = scratch
+    exact_sums(scores, members, probe, shares, n_weights, genuine)
     for w in range(n_weights):
         reaching[w] = 0
     for i in range(n_candidates):
