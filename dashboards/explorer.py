@@ -17,7 +17,8 @@ with app.setup:
     from sweep.report.simplex import simplex_figure
     from sweep.report.style import render, styled
     from sweep.storage.configs import Config
-    from sweep.storage.database import literal
+    from sweep.storage.ranking import same_members
+    from sweep.storage.sql import literal
     from sweep.storage.stored import Stored
 
 
@@ -32,7 +33,9 @@ def _():
     mo.stop(not record.members, mo.plain_text(f"{record.name} has no fusions to explore."))
     weights = WEIGHT_NAMES[: len(record.members)]
     _measured = next(iter(answer.probe_sets.values())).overall.metrics
-    probe_set = mo.ui.dropdown(record.probe_sets, record.probe_sets[0], label="Probe set")
+    probe_set = mo.ui.dropdown(
+        list(answer.probe_sets), next(iter(answer.probe_sets)), label="Probe set"
+    )
     metric = mo.ui.dropdown(
         {metric_label(m): m for m in record.measures.rates if _measured[m] is not None},
         metric_label(record.select),
@@ -68,8 +71,9 @@ def _(answer, probe_set, record, stored, weights):
 
 @app.cell
 def _(metric, probe_set, stored, team):
-    _same = " AND ".join(f"{column} = {literal(value)}" for column, value in team.value.items())
-    _best = stored.ranking(probe_set.value, metric.value).fusions(_same, 1)
+    _best = stored.ranking(stored.record.case_named(probe_set.value), metric.value).fusions(
+        1, lambda _of: same_members(team.value)(_of) & (_of["norm"] == team.value["norm"])
+    )
     mo.stop(not _best, mo.plain_text("These members were not fused."))
     with styled():
         _rows = simplex_rows(stored, probe_set.value, _best[0])
@@ -109,11 +113,15 @@ def _(record, stored, weights):
 
 @app.cell
 def _(metric, most_dims, probe_set, ranges, stored):
-    _limits = " AND ".join(
-        f"{weight} BETWEEN {round(low, 6)} AND {round(high, 6)} "
-        f"AND ({weight} = 0 OR coalesce({weight}_dim, 0) <= {most_dims.value})"
-        for weight, (low, high) in ranges.value.items()
-    )
+    def _limits(columns):
+        within = True
+        for weight, (low, high) in ranges.value.items():
+            own, is_small = columns[weight], columns[f"{weight}_dim"] <= most_dims.value
+            within = (
+                within & (own >= round(low, 6)) & (own <= round(high, 6)) & ((own == 0) | is_small)
+            )
+        return within
+
     _rows = best_fusions(stored, probe_set.value, metric.value, _limits, 10)
     mo.stop(not _rows, mo.plain_text("No fusion is within these limits."))
     mo.ui.table(_rows, selection=None, show_download=False, wrapped_columns=["fusion"])

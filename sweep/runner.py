@@ -19,10 +19,13 @@ class Failure:
     """Stands for the value of a stage that raised or killed its worker, or whose input did."""
 
     reason: str
+    cause: BaseException | None = None
 
 
 class Runner(Protocol):
     """Handles among a stage's inputs reach it as their values, also inside lists and dicts."""
+
+    reads: dict[str, dict[str, str]]  # what users' code read for the values that were fetched
 
     def share(self, value: Any) -> Handle: ...
 

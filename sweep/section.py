@@ -42,7 +42,7 @@ UserPath = Annotated[Path, AfterValidator(_beside_the_experiment)]
 """A path as typed in the experiment file, made absolute from that file's folder."""
 
 
-def _as_list(given: Any) -> Any:
+def as_list(given: Any) -> Any:
     return [given] if isinstance(given, str | int | float | dict) else given
 
 
@@ -52,7 +52,7 @@ def _without_repeats(items: list[Any]) -> list[Any]:
 
 def listed(item: Any, least: int = 1) -> Any:
     """The type of a list of choices. One bare value is a list of one, and repeats count once."""
-    checks = Field(min_length=least), BeforeValidator(_as_list), AfterValidator(_without_repeats)
+    checks = Field(min_length=least), BeforeValidator(as_list), AfterValidator(_without_repeats)
     return Annotated[list[item], *checks]
 
 

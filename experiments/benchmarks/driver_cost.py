@@ -16,9 +16,9 @@ from itertools import islice
 from unittest.mock import patch
 
 import pyarrow as pa
+from sweep.engine.run import Run
 
 from sweep.engine import cluster as engine
-from sweep.engine.run import Run
 from sweep.engine.startup import local_ray
 from sweep.experiment.loading import load_experiment
 from sweep.pipeline.stages import fusion_rows

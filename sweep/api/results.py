@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from sweep.console import notice
 from sweep.errors import SweepError
+from sweep.protocol.scenario import Case
 from sweep.report.saved import SavedReport
 from sweep.storage.configs import System
 from sweep.storage.database import Database
 from sweep.storage.folder import Folder
 from sweep.storage.record import RECORD
 from sweep.storage.stored import Stored
-from sweep.storage.summary import Summary
+from sweep.storage.summary import SUMMARY_FILE, Summary
 from sweep.tracking.session import Tracking, show
 
 if TYPE_CHECKING:
@@ -73,22 +74,23 @@ class Results:
     """The results of one sweep.
 
     Several methods take `config`, which is a row's `config_id`, a method's name or `"fusion"` for
-    that winner, or None for the overall winner; and `probe_set`, needed where there are several.
+    that winner, or None for the overall winner; and `probe_set` and `enrol`, each needed where
+    there are several.
     """
 
     def __init__(self, stored: Stored, experiment: "Experiment | None" = None) -> None:
         self._opened, self._experiment = stored, experiment
+        self._tells_of_failures = True  # but not right after a run, which names them itself
         self._last_recomputer: Recomputer | None = None
 
-    @property
-    def _stored(self) -> Stored:
+    def _current(self) -> Stored:
         """The folder as it is now, as the sweep may have run again since it was opened."""
         if (now := Stored.open(self._opened.folder)).record != self._opened.record:
             self._opened = now
         return self._opened
 
     def __repr__(self) -> str:
-        return f"<Results of {self._stored.record.description} in {self.folder}>"
+        return f"<Results of {self._opened.record.description} in {self.folder}>"
 
     @property
     def folder(self) -> str:
@@ -98,16 +100,16 @@ class Results:
     @property
     def single(self) -> "pd.DataFrame":
         """A row for each configuration, repeat, probe set and part."""
-        return self._table("FROM single ORDER BY ALL")
+        return self._database().large_frame("FROM single ORDER BY ALL")
 
     @property
     def fusion(self) -> "pd.DataFrame":
         """A row for each fusion, repeat, probe set and part. For millions, prefer `query`."""
-        return self._table("FROM fusion")
+        return self._database().large_frame("FROM fusion")
 
     def query(self, sql: str, parameters: Any = None) -> "pd.DataFrame":
         """DuckDB's SQL over `single`, `fusion`, `images`, `roles` and `selection`."""
-        return Database([(self._stored.folder, self._stored.record)]).frame(sql, parameters)
+        return self._database().frame(sql, parameters)
 
     def answer(self, by: str | None = None, across: bool = False) -> Summary:
         """The winners with their intervals and curves.
@@ -116,10 +118,13 @@ class Results:
             by: the metric that chooses them, if not the experiment's.
             across: make one choice for all probe sets, by the mean over them.
         """
-        answer = self._stored.answer
-        if by in (None, answer.select) and not across:
-            return answer
-        return self._recomputer.answer(by or answer.select, across)
+        stored = self._current()
+        if stored.record.failed and self._tells_of_failures:
+            notice(stored.record.failures())
+        if by in (None, (stored.record.previous or stored.record).select) and not across:
+            return stored.last_finished().answer
+        stored.require_finished()
+        return self._recomputer(stored).answer(by or stored.record.select, across)
 
     def best(self, by: str | None = None, across: bool = False) -> "pd.DataFrame":
         """`answer` as a row for each probe set and winner."""
@@ -128,10 +133,15 @@ class Results:
         return pd.DataFrame(self.answer(by, across).rows())
 
     def scores(
-        self, config: str | None = None, probe_set: str | None = None, repeat: int = 0
+        self,
+        config: str | None = None,
+        probe_set: str | None = None,
+        repeat: int = 0,
+        *,
+        enrol: int | None = None,
     ) -> "pd.DataFrame":
         """Each trial's `probe_key`, `probe_subject`, `claimed_subject`, `score` and `part`."""
-        return self._score_table(config, probe_set, repeat).to_pandas()
+        return self._score_table(config, probe_set, repeat, enrol).to_pandas()
 
     def export(
         self,
@@ -140,30 +150,39 @@ class Results:
         probe_set: str | None = None,
         repeat: int = 0,
         part: str | None = None,
-        format: ScoreFormat = "bob",
+        format: ScoreFormat | None = None,
+        *,
+        enrol: int | None = None,
     ) -> list[Path]:
-        """Write `scores`, of all parts or one, for other tools. pyeer's format has two files."""
+        """Write `scores`, of all parts or one, for other tools. pyeer's format has two files.
+
+        Args:
+            format: by default the one that the file's name stands for.
+        """
         import pyarrow.compute as pc
 
         from sweep.scores.score_formats import write_scores
 
-        if format not in (formats := get_args(ScoreFormat)):
+        if format not in (None, *(formats := get_args(ScoreFormat))):
             raise SweepError(f"There is no format '{format}'. Choose from: {', '.join(formats)}.")
-        if part not in (None, *(parts := self._stored.record.parts)):
+        if part not in (None, *(parts := self._current().record.parts)):
             raise SweepError(f"There is no part '{part}'. This sweep has: {', '.join(parts)}.")
-        table = self._score_table(config, probe_set, repeat)
+        table = self._score_table(config, probe_set, repeat, enrol)
         return write_scores(
             table.filter(pc.field("part") == part) if part else table, Path(file), format
         )
 
     def refit(
-        self, config: str | None = None, probe_set: str | None = None, repeat: int = 0
+        self,
+        config: str | None = None,
+        probe_set: str | None = None,
+        repeat: int = 0,
+        *,
+        enrol: int | None = None,
     ) -> "Recognizer":
         """A row fitted again, as an object that scores and ranks new images without Ray."""
-        probe_set = self._stored.probe_set(probe_set)
-        return self._recomputer.refit(
-            System.of(self._stored.find(config, probe_set)), repeat, probe_set
-        )
+        recomputer, system, case = self._row(config, probe_set, repeat, enrol)
+        return recomputer.refit(system, case, repeat)
 
     def report(self, by: str | None = None, across: bool = False, faces: bool = False) -> str:
         """Write the page, figures and tables to `report/` and to MLflow. Returns the page's path.
@@ -178,10 +197,10 @@ class Results:
         from sweep.report.saved import REPORT
         from sweep.storage.lock import sole_writer
 
-        with sole_writer(self._stored.folder):
-            stored = self._stored
+        with sole_writer(self._opened.folder):
+            (stored := self._current()).require_finished()
             singles = Singles(stored, self.answer(by, across))
-            people = face_pictures(self._recomputer, singles) if faces else []
+            people = face_pictures(self._recomputer(stored), singles) if faces else []
             page, figures = Page(stored, singles), pictures(stored, singles)
             SavedReport(stored).write(page.files(figures), page.files(figures + people))
             self._tracking().attach_report()
@@ -208,35 +227,41 @@ class Results:
     def _track(self) -> None:
         """Write the report and log after a run. Errors become notices."""
         try:
-            SavedReport(self._stored).ensure()
+            SavedReport(self._opened).ensure()
         except SweepError as error:
             notice(f"The results are complete, but the report is not. {error}")
         self._tracking().after_run()
 
     def _tracking(self, uri: str | None = None) -> Tracking:
         live_uri = self._experiment.mlflow.uri if self._experiment else None
-        return Tracking(self._stored, uri or live_uri, self._artifacts)
+        return Tracking(self._current(), uri or live_uri, self._artifacts)
 
     def _artifacts(self) -> dict[str, bytes]:
-        files = {
-            name: self._stored.folder.read(name) for name in ("experiment.toml", "answer.json")
-        }
-        return files | SavedReport(self._stored).shared()
+        stored = self._current()
+        files = {name: stored.folder.read(name) for name in ("experiment.toml", SUMMARY_FILE)}
+        return files | SavedReport(stored).shared()
 
-    def _table(self, sql: str) -> "pd.DataFrame":
-        return Database([(self._opened.folder, self._stored.record)]).large_frame(sql)
+    def _database(self) -> Database:
+        stored = self._current()
+        return Database([(stored.folder, stored.record)])
 
-    def _score_table(self, config: str | None, probe_set: str | None, repeat: int) -> Any:
-        probe_set = self._stored.probe_set(probe_set)
-        system = System.of(self._stored.find(config, probe_set))
-        named, scores = self._recomputer.scores(system, repeat, probe_set)
+    def _score_table(
+        self, config: str | None, probe_set: str | None, repeat: int, enrol: int | None
+    ) -> Any:
+        recomputer, system, case = self._row(config, probe_set, repeat, enrol)
+        named, scores = recomputer.scores(system, case, repeat)
         return named.table(scores)
 
-    @property
-    def _recomputer(self) -> "Recomputer":
+    def _row(
+        self, config: str | None, probe_set: str | None, repeat: int, enrol: int | None
+    ) -> tuple["Recomputer", System, Case]:
+        stored = self._current().last_finished()
+        case = stored.case(probe_set, enrol)
+        return self._recomputer(stored), System.of(stored.find(config, case, repeat)), case
+
+    def _recomputer(self, stored: Stored) -> "Recomputer":
         from sweep.pipeline.recompute import Recomputer
 
-        stored = self._stored
         if not self._last_recomputer or self._last_recomputer.stored is not stored:
             self._last_recomputer = Recomputer(stored, self._experiment)
         return self._last_recomputer

@@ -1,12 +1,12 @@
 """Starting sweeps. Imports are late, as reading results needs none of them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
+from functools import partial
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sweep.api.results import Location, Results
-from sweep.errors import SweepError, suggest
+from sweep.errors import SweepError
 from sweep.storage.folder import Folder
 
 if TYPE_CHECKING:
@@ -30,6 +30,17 @@ DEMO = {
 }
 
 
+class PartlyFailed(SweepError):
+    """Some configurations failed. `results` has the rows of the others, and their winners."""
+
+    def __init__(self, results: Results, failures: str) -> None:
+        super().__init__(
+            f"{failures}\nThe rest are finished. Mend or remove these, and run again to add them."
+        )
+        self.results = results
+        results._tells_of_failures = False
+
+
 def run(
     experiment: Source,
     results: Location = "results",
@@ -47,6 +58,9 @@ def run(
         address: a running Ray cluster. By default a private Ray runs on this machine.
         cpus: how many cores the private Ray uses; all by default.
         overrides: settings by their dotted keys, such as `{"fusion.step": 0.05}`.
+
+    Raises:
+        SweepError: also where only some configurations failed. It then has `results`.
     """
     from sweep.experiment.loading import load_experiment
     from sweep.pipeline.study import Study
@@ -59,20 +73,27 @@ def run(
 
 
 def run_study(study: "Study", results: Location, address: str | None, cpus: int | None) -> Results:
+    """Load, fit, single rows, members, fusion rows, winners; then the report and MLflow."""
     from sweep.engine.cluster import Cluster
     from sweep.engine.jobs import require_lasting
-    from sweep.engine.run import Run
-    from sweep.pipeline.grid import Grid
+    from sweep.pipeline.expansion import grids_of
+    from sweep.pipeline.output import Output
+    from sweep.pipeline.run import Run
     from sweep.storage.lock import sole_writer
+    from sweep.tracking.session import warm_up
 
     settings, folder = study.experiment, Folder.at(results) / study.experiment.name
     require_lasting(folder)
-    Grid(study, {})  # refuses a grid past the limits before anything is written
-    own_modules = [module for own in study.transformers.values() for module in own.modules]
+    grids = grids_of(study)
     with sole_writer(folder):
-        with Cluster(address, cpus, own_modules) as cluster:
-            finished = Results(Run(study, folder, cluster).complete(), settings)
+        with Cluster(
+            address, cpus, partial(warm_up, settings.mlflow.uri, folder.parent)
+        ) as cluster:
+            stored = Run(grids, Output(study, folder), cluster).complete()
+        finished = Results(stored, settings)
         finished._track()
+    if stored.record.failed:
+        raise PartlyFailed(finished, stored.record.failures())
     return finished
 
 
@@ -86,41 +107,3 @@ def plan(
 
     settings = load_experiment(experiment, overrides)
     return Plan.of(Study.load(settings), Folder.at(results) / settings.name)
-
-
-def fuse(
-    files: Sequence[str | PathLike[str]],
-    results: Location = "results",
-    *,
-    distances: Collection[str | PathLike[str]] = (),
-    name: str = "fusion",
-    step: float = 0.1,
-    holdout: float = 0.5,
-    **options: Any,
-) -> Results:
-    """Search the fusion weights of two to four score files from other systems.
-
-    Args:
-        files: in bob's CSV or four-column format, or Parquet. Each is a method named by its stem.
-        distances: the files, or their stems, in which lower means more alike.
-        options: as for `run`.
-    """
-    paths = [Path(file).resolve() for file in files]
-    if not 2 <= len(set(paths)) == len(paths) <= 4:
-        raise SweepError("Give two to four different score files.")
-    names = [path.stem for path in paths]
-    if len(set(names)) < len(names):
-        names = [f"{path.parent.name}-{path.name}" for path in paths]
-    if len(set(names)) < len(names):
-        raise SweepError("The score files need different names, or folders of different names.")
-    methods: dict[str, dict[str, Any]] = {
-        n: {"scores": p} for n, p in zip(names, paths, strict=True)
-    }
-    for given in [distances] if isinstance(distances, str | PathLike) else distances:
-        path = Path(given).resolve()
-        member = names[paths.index(path)] if path in paths else str(given)
-        if member not in methods:
-            raise SweepError(f"--distances {given} is none of the files. {suggest(member, names)}")
-        methods[member]["distances"] = True
-    experiment = {"name": name, "methods": methods, "protocol": {"holdout": holdout}}
-    return run(experiment | {"fusion": {"methods": names, "step": step}}, results, **options)

@@ -3,7 +3,7 @@
 import os
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from sweep.storage.folder import Folder
 
 if TYPE_CHECKING:
     from sweep.engine.jobs import Job
-    from sweep.own_code.transformers import UsersTransformer
+    from sweep.pipeline.inputs import Inputs
 
 ORDER = "order.pickle"
 CODE = "code"
@@ -31,7 +31,7 @@ class Order:
     results: str = field(repr=False)
     mlflow_uri: str | None = field(repr=False)
     environment: dict[str, str] = field(repr=False)
-    inputs: dict[str, Any] | None  # a `Study`'s data, unless the head reads the files itself
+    inputs: "Inputs | None" = field(repr=False)  # unless the head reads the files itself
 
 
 def submit(
@@ -54,26 +54,27 @@ def submit(
     """
     from sweep.engine.jobs import Head
     from sweep.experiment.loading import load_experiment
-    from sweep.own_code.transformers import load_transformer
-    from sweep.pipeline.study import Study
+    from sweep.pipeline.inputs import Inputs
+    from sweep.pipeline.own import load_own, own_settings
 
     settings, root = load_experiment(experiment, overrides), str(results)
     folder = str(
         Folder.at(root) / settings.name if "://" in root else PurePosixPath(root, settings.name)
     )
-    files: dict[str, bytes] = {}
-    for name, method in settings.methods.items():
-        if not isinstance(method.transformer, str | None):
+    for key, named in own_settings(settings).items():
+        if not isinstance(named.transformer, str):
             raise SweepError(
-                f"methods.{name}: a job outlives this process, so it needs the transformer in a "
-                'file. Name it as "module:Class".'
+                f"{key}: a job outlives this process, so it needs the transformer in a file. Name "
+                'it as "module:Class".'
             )
-        if method.transformer:
-            files |= _code_files(load_transformer(name, method, settings.protocol.seed))
+    files = {
+        f"{CODE}/{name}": content
+        for own in load_own(settings).values()
+        for name, content in own.files().items()
+    }
     head = Head(address)
     # Decoded images travel, not files, so the head needs no path, link or decoder of this machine.
-    left_behind: dict[str, Any] = {"experiment": None, "transformers": {}}
-    inputs: dict[str, Any] | None = vars(Study.load(settings)) | left_behind if upload else None
+    inputs = Inputs.load(settings) if upload else None
     environment = {name: os.environ[name] for name in PLACES if "://" in os.environ.get(name, "")}
     order = Order(settings.as_dict(), root, settings.mlflow.uri, environment, inputs)
     job = head.submit(files | {ORDER: pickle.dumps(order, protocol=5)}, folder)
@@ -85,36 +86,18 @@ def carry_out() -> Results:
     """Run the order in the working directory, as a job's driver."""
     from sweep.engine.jobs import FINISHED
     from sweep.experiment.loading import load_experiment
-    from sweep.own_code.transformers import load_transformer
+    from sweep.pipeline.inputs import Inputs
+    from sweep.pipeline.own import load_own
     from sweep.pipeline.study import Study
 
     order: Order = pickle.loads(Path(ORDER).read_bytes())
     os.environ.update(order.environment | dict(os.environ))
     settings = load_experiment(order.settings, {"mlflow.uri": order.mlflow_uri})
-    own = {
-        name: method.model_copy(update={"folder": Path(CODE).resolve()})
-        for name, method in settings.methods.items()
-        if method.transformer
-    }
-    if order.inputs is None:
-        study = Study.load(settings.model_copy(update={"methods": settings.methods | own}))
-    else:
-        study = Study(**order.inputs)
-        for name, method in own.items():
-            study.transformers[name] = load_transformer(name, method, settings.protocol.seed)
-            study.origins[name] = study.transformers[name].origin
+    own = load_own(settings, Path(CODE).resolve())
+    study = Study(settings, order.inputs or Inputs.load(settings), own)
     root = (
         order.results if "://" in order.results else Path.home() / Path(order.results).expanduser()
     )
-    finished = run_study(replace(study, experiment=settings), root, "auto", None)
+    finished = run_study(study, root, "auto", None)
     notice(FINISHED)
     return finished
-
-
-def _code_files(transformer: "UsersTransformer") -> dict[str, bytes]:
-    files = {}
-    for module in transformer.modules:
-        ending = "/__init__.py" if hasattr(module, "__path__") else ".py"
-        name = f"{CODE}/{module.__name__.replace('.', '/')}{ending}"
-        files[name] = Path(str(module.__file__)).read_bytes()
-    return files

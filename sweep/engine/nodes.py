@@ -1,7 +1,7 @@
 """Checking a node's libraries. This runs where they may be missing, so it needs none of them."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -46,20 +46,18 @@ def refusal(problems: Mapping[str, list[str]]) -> SweepError:
     )
 
 
-def perform_if_alike(expected: tuple[tuple[str, str], ...], *task: Any) -> Any:
-    """Run a stage. Nodes may join at any time, so each worker vouches for itself."""
-    return _checked_perform(expected)(*task)
+def perform_if_alike(expected: tuple[tuple[str, str], ...], task: Any, *values: Any) -> Any:
+    """Perform a `Task`. Nodes may join at any time, so each worker vouches for itself."""
+    _require_alike(expected)
+    return task.perform(*values)
 
 
 @cache
-def _checked_perform(expected: tuple[tuple[str, str], ...]) -> Callable[..., Any]:
+def _require_alike(expected: tuple[tuple[str, str], ...]) -> None:
     if expected and (found := differences(dict(expected), FOR_TASKS)):
         import ray
 
         raise refusal({ray.util.get_node_ip_address(): found})
-    from sweep.pipeline.stages import perform
-
-    return perform
 
 
 if __name__ == "__main__" and (lacking := differences({}, FOR_DRIVER)):  # a job's first step

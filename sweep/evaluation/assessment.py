@@ -143,27 +143,3 @@ def _log_odds(members: Sequence[Floats], dev: Part) -> Floats:
     inputs = np.array([normalise(s[dev.span], n) for s, n in zip(members, norms, strict=True)])
     slopes, intercept = fit_logistic(inputs, dev.n_genuine)
     return fuse(members, norms, slopes.tolist()) + intercept
-
-
-class Contest:
-    """What `engine/run.py` and `pipeline/recompute.py` use until they call `evaluate`."""
-
-    def __init__(self, rows, record, select, first):  # type: ignore[no-untyped-def]
-        from sweep.evaluation.outcomes import CaseEvaluation, choices_of
-        from sweep.protocol.scenario import Case
-
-        rows = [{"rank1" if k == "hits" else k: v for k, v in row.items()} for row in rows]
-        self.choices, self.record = choices_of(rows, record.members), record
-        self.case = CaseEvaluation(Case("", None), first, select, False)
-        self.configs = list(dict.fromkeys(m for c in self.choices for m in c.system.members))
-
-    def assess(self, trials, *scored):  # type: ignore[no-untyped-def]
-        names = ([str(n) for n in range(len(of))] for of in (trials.owners, trials.held_out))
-        named, systems = NamedTrials(trials, *names), [c.system for c in self.choices]
-        draws = Draws.of([named], self.record.experiment["protocol"]["seed"])
-        return assess(systems, self.record.measures, self.case.axes, named, draws, None, scored)
-
-    def outcome(self, repeats):  # type: ignore[no-untyped-def]
-        self.case.assessments = dict(enumerate(repeats))
-        self.case.choices = dict.fromkeys(self.case.assessments, self.choices)
-        return self.case.outcome()

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from sweep.errors import SweepError
@@ -26,11 +27,11 @@ def load_experiment(
         where, folder, settings = str(source), path.parent, _read(path)
     for key, value in (overrides or {}).items():
         keys = _split_key(key)
-        if keys[0] in ("data", "methods") and keys[-1] in _PATH_KEYS and keys[-2:-1] != ["columns"]:
+        if _names_a_path(keys) and isinstance(value, str | int | float | PathLike):
             value = Path(str(value)).expanduser().absolute()  # typed in a shell, not in the file
         settings = _with(settings, keys, value)
     try:
-        return Experiment.model_validate(settings, context={"folder": folder})
+        return Experiment.model_validate(_plain(settings), context={"folder": folder})
     except ValidationError as error:
         problems = "\n".join(f"  {_explain(problem)}" for problem in error.errors()[:10])
         raise SweepError(f"Cannot use {where}:\n{problems}") from None
@@ -65,6 +66,30 @@ def _read(path: Path) -> dict[str, Any]:
             f"{path} is not valid TOML: {error}. Text goes in straight quotes, and in 'single' "
             "ones if it has backslashes."
         ) from None
+
+
+def _names_a_path(keys: list[str]) -> bool:
+    if keys[0] == "protocol":
+        return keys[1:2] == ["pairs"]
+    is_name = keys[-2:-1] in (["columns"], ["arrays"], ["pack"])
+    return keys[0] in ("data", "methods") and keys[-1] in _PATH_KEYS and not is_name
+
+
+def _plain(settings: Any, keys: tuple[str, ...] = ()) -> Any:
+    """With NumPy's numbers and arrays as Python's numbers and lists. Images stay as they are."""
+    if keys == ("data", "arrays"):
+        return settings
+    if isinstance(settings, Mapping):
+        return {key: _plain(value, (*keys, key)) for key, value in settings.items()}
+    if isinstance(settings, list | tuple | range):
+        return [_plain(item, keys) for item in settings]
+    if isinstance(settings, np.floating):
+        return float(str(settings))  # so that float32's 0.1 is the 0.1 that was typed
+    return _plain(list(settings), keys) if getattr(settings, "ndim", 0) else _item(settings)
+
+
+def _item(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic | np.ndarray) else value
 
 
 def _split_key(key: str) -> list[str]:

@@ -20,16 +20,18 @@ from sweep.console import notice
 from sweep.credentials import without_credentials
 from sweep.datasets.settings import Data, Preprocess
 from sweep.errors import suggest
+from sweep.experiment.features import ChainSettings
 from sweep.experiment.methods import MethodSettings
 from sweep.methods import DEFAULT_FUSION, DEFAULT_METHODS, METHODS
 from sweep.metrics.names import Measures
 from sweep.metrics.norms import NORMS
 from sweep.metrics.simplex import WEIGHT_NAMES, simplex_size
-from sweep.protocol.galleries import Protocol
+from sweep.protocol.settings import Cohort, Protocol
 from sweep.section import Section, listed, one_of
 
 MAX_WEIGHTS = 2_000_000
 MAX_METRICS = 200
+SUBSPACES = [name for name, method in METHODS.items() if method.learns]
 
 Rank = Annotated[StrictInt, Field(ge=1, le=1_000_000)]
 
@@ -81,13 +83,18 @@ class Metrics(Section):
     fmr: listed(Annotated[float, Field(ge=1e-12, lt=1)], least=0) = Field(
         [], max_length=MAX_METRICS
     )
+    fpir: listed(Annotated[float, Field(ge=1e-12, lt=1)], least=0) = Field(
+        [], max_length=MAX_METRICS
+    )
+    groups: listed(str, least=0) = []  # noqa: RUF012
 
     @property
     def measures(self) -> Measures:
         """Rank 1 is always measured, as it breaks ties; so is a rank that selects."""
         selected = re.fullmatch(r"rank([1-9][0-9]{0,5})", self.select)
         ranks = {1, *self.ranks, int(selected[1]) if selected else 1}
-        return Measures(tuple(sorted(ranks)), tuple(sorted(self.fmr, reverse=True)))
+        targets = (tuple(sorted(rates, reverse=True)) for rates in (self.fmr, self.fpir))
+        return Measures(tuple(sorted(ranks)), *targets)
 
     @model_validator(mode="after")
     def _select_what_is_measured(self) -> Self:
@@ -127,6 +134,10 @@ class Experiment(Section):
     data: Data | None = None
     preprocess: Preprocess = Preprocess()
     protocol: Protocol = Protocol()
+    cohort: Cohort | None = None
+    features: dict[Annotated[str, Field(min_length=1)], ChainSettings] = Field(
+        {"plain": []}, min_length=1
+    )
     methods: dict[str, MethodSettings] = Field({}, validate_default=True)
     svm: Svm = Svm()
     fusion: Fusion = Field(Fusion(), validate_default=True)
@@ -146,19 +157,27 @@ class Experiment(Section):
 
     @field_validator("methods")
     @classmethod
-    def _complete_methods(cls, given: dict[str, MethodSettings]) -> dict[str, MethodSettings]:
+    def _complete_methods(
+        cls, given: dict[str, MethodSettings], info: ValidationInfo
+    ) -> dict[str, MethodSettings]:
         for name, settings in given.items():
-            if name not in METHODS and not settings.outside:
+            if settings.built_in(name) not in (None, *METHODS):
                 raise ValueError(
                     f"unknown method '{name}'. {suggest(name, METHODS)} "
-                    "A method of your own needs class, embeddings or scores."
+                    "Under a name of your own, give method, class, embeddings or scores."
                 )
-            if name in ("", "fusion", "logistic") or (
-                name in METHODS and "class" in settings.outside
-            ):
+            is_another = settings.transformer is not None or settings.method not in (None, name)
+            if name in ("", "fusion", "logistic") or (name in SUBSPACES and is_another):
                 raise ValueError(f"the name '{name}' is taken. Give your method another.")
+            chains = info.data.get("features")
+            for chain in settings.features or ():
+                if chains and chain not in chains:
+                    raise ValueError(
+                        f"methods.{name}: [features] has no '{chain}'. {suggest(chain, chains)}"
+                    )
         methods = given or dict.fromkeys(DEFAULT_METHODS, MethodSettings())
-        return {name: settings.completed(name) for name, settings in methods.items()}
+        has_gallery = not info.data.get("protocol", Protocol()).pairs
+        return {name: own.completed(name, has_gallery) for name, own in methods.items()}
 
     @field_validator("fusion")
     @classmethod
@@ -174,7 +193,7 @@ class Experiment(Section):
             if name not in swept:
                 raise ValueError(f"'{name}' is fused but not swept. {suggest(name, swept)}")
         if members and not 2 <= len(members) <= len(WEIGHT_NAMES):
-            raise ValueError("methods must name 2 to 4 different methods, or none")
+            raise ValueError(f"methods must name 2 to {len(WEIGHT_NAMES)} methods, or none")
         if members and (weights := simplex_size(len(members), fusion.steps)) > MAX_WEIGHTS:
             raise ValueError(
                 f"step = {fusion.step:g} gives {weights:,} weights for {len(members)} members, "
@@ -189,7 +208,8 @@ class Experiment(Section):
         if not all(settings.scores for settings in self.methods.values()):
             raise ValueError('there is no [data]. Add it, with path = "your/images"')
         unchanged = Protocol(seed=self.protocol.seed, holdout=self.protocol.holdout)
-        if self.protocol != unchanged or self.preprocess != Preprocess():
+        of_images = self.cohort or self.metrics.groups or any(self.features.values())
+        if self.protocol != unchanged or self.preprocess != Preprocess() or of_images:
             raise ValueError("without [data], only protocol.seed and protocol.holdout apply")
         return self
 

@@ -53,8 +53,6 @@ class Method:
         sees_gallery: its function also takes `gallery`, where that is not the training set.
         needs_images: it takes no vectors.
         learns: if not, it has no dimensions, and its function takes only the shape of an item.
-        dim_param, flat: of a user's transformer, the parameter that is its dimension, and whether
-            it takes flattened images.
     """
 
     implementation: str
@@ -68,8 +66,6 @@ class Method:
     sees_gallery: bool = False
     needs_images: bool = False
     learns: bool = True
-    dim_param: str | None = None
-    flat: bool = False
 
     def fit(
         self,

@@ -67,10 +67,6 @@ class Trials:
         in_eval = self.held_out[self.probe_subjects] if self.in_eval is None else self.in_eval
         return {"dev": ~in_eval, "eval": in_eval} if self.held_out.any() else {"all": ~in_eval}
 
-    @property
-    def owners(self) -> Indices:
-        return self.probe_subjects
-
     def _genuine(self) -> Indices:
         """The positions of the genuine trials, in the order of the cells."""
         enrolled = np.flatnonzero(self.probe_subjects < self.n_subjects)

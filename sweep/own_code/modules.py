@@ -157,7 +157,8 @@ class OwnModules(Loader):
 
 def _is_own(module: Any) -> bool:
     """Whether a module is the user's, by its dictionary: attributes can set off lazy imports."""
-    names = object.__getattribute__(module, "__dict__") if isinstance(module, ModuleType) else {}
+    is_module = issubclass(type(module), ModuleType)  # cffi's libraries only pose as modules
+    names = object.__getattribute__(module, "__dict__") if is_module else {}
     if names.get("__file__") is None and (spec := names.get("__spec__")) and spec.origin is None:
         folders = list(names.get("__path__", []))
         return bool(folders) and not any(map(in_library, folders))

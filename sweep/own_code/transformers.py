@@ -85,9 +85,6 @@ class OwnTransformer:
         )
 
 
-UsersTransformer = OwnTransformer  # until the pipeline has moved to the new name
-
-
 def _restore(fields: dict[str, Any]) -> OwnTransformer:
     from sweep.own_code.pickling import loads
 

@@ -1,7 +1,7 @@
-"""From an experiment to scores and rows, with no knowledge of where the work runs.
+"""From an experiment to scores, rows and winners, with no knowledge of where the work runs.
 
-images -> split -> basis -> features and scorers -> scores -> single rows
-                                                          -> fusion rows, winners' figures
+images -> features -> subspace -> matcher -> cohort norm -> scores -> fusion -> metrics
+              embeddings enter here ^         score files enter here ^
 """
 
 NUMERICS = "1"  # raise it when a change alters any stored number, so that rows are recomputed

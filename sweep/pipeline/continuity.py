@@ -2,21 +2,26 @@
 
 import platform
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from sweep import __version__
 from sweep.datasets.arrow import arrow_array
 from sweep.digest import digest
 from sweep.errors import SweepError, some
+from sweep.own_code.reads import changed
 from sweep.pipeline import NUMERICS
 from sweep.pipeline.study import Study
+from sweep.protocol.scenario import Scenario
+from sweep.storage import format_1
+from sweep.storage.block_files import read_table
 from sweep.storage.folder import Folder
-from sweep.storage.record import Record, read_record
+from sweep.storage.record import Reads, Record, scenario_name
 
 LIBRARIES = (
     "numpy",
@@ -32,41 +37,33 @@ LIBRARIES = (
 DIGEST_COLUMN = "pixel_digest"
 
 
-def record_for(study: Study, folder: Folder) -> Record:
+def record_for(study: Study, folder: Folder, earlier: Record | None) -> Record:
     """This study's record in the folder. Refuses one whose rows came from other inputs."""
-    record, earlier = describe(study), read_record(folder)
+    record = describe(study, earlier)
     if earlier is None:
-        if folder.names():
-            raise SweepError(f"{folder} holds other files. Choose another name or other --results.")
         return record
-    has_rows = any((folder / table).names() for table in ("single", "fusion"))
-    if has_rows and (change := what_changed(study, record, folder, earlier)):
-        raise SweepError(
-            f"{folder} holds results that this experiment cannot add to: {change}. Undo that, or "
-            "sweep under another name (--set name=...)."
-        )
-    kept = {"id", "finished", "rows", "members"}
-    return record.model_copy(update={key: getattr(earlier, key) for key in kept})
-
-
-def describe(study: Study) -> Record:
-    experiment, dataset = study.experiment, study.dataset
-    if dataset:
-        fingerprint, faces = dataset.fingerprint, dataset.pixels
-        pixels = digest(faces.shape, faces.codes, faces.offset, faces.divisor, faces.mask)
-        roles = [
-            digest(
-                s.train,
-                s.gallery,
-                sorted(s.held_out),
-                *(x for n in sorted(s.probes) for x in (n, s.probes[n])),
+    if any((folder / table).names() for table in ("single", "fusion")):
+        if change := what_changed(study, record, folder, earlier):
+            raise SweepError(
+                f"{folder} holds results that this experiment cannot add to: {change}. Undo that, "
+                "or sweep under another name (--set name=...)."
             )
-            for s in study.splits
-        ]
-    else:
-        named = study.trials(0, study.probe_sets[0])
-        fingerprint = digest(named.probes, named.people, named.trials.owners, named.trials.cells)
-        pixels, roles = None, [digest(named.trials.held_out)]
+        if earlier.pixels and not record.pixels:  # rows that came from pixels may still be there
+            record.fingerprint, record.pixels = earlier.fingerprint, earlier.pixels
+    record.id = earlier.id
+    return record
+
+
+def describe(study: Study, earlier: Record | None) -> Record:
+    """The record of a study before any of it has run."""
+    experiment, inputs = study.experiment, study.inputs
+    roles = {scenario_name(*key): _roles_digest(own) for key, own in inputs.scenarios.items()}
+    faces = inputs.dataset and inputs.dataset.pixels
+    reads = {
+        owner: Reads(generation=uuid4().hex) if changed(then.states) else then.model_copy(deep=True)
+        for owner, then in (earlier.reads if earlier else {}).items()
+        if owner in study.own
+    }
     versions = {"python": platform.python_version(), "numerics": NUMERICS}
     versions["subspace-sweep"] = __version__  # a job's copy of the package is not installed
     return Record(
@@ -74,47 +71,67 @@ def describe(study: Study) -> Record:
         name=experiment.name,
         experiment=experiment.as_dict(),
         versions=versions | {library: version(library) for library in LIBRARIES},
-        description=study.description,
-        fingerprint=fingerprint,
-        pixels=pixels,
+        description=inputs.description,
+        fingerprint=inputs.dataset.fingerprint if inputs.dataset else digest(roles),
+        pixels=faces and digest(faces.shape, faces.codes, faces.offset, faces.divisor, faces.mask),
+        cases=inputs.cases,
+        repeats=len(inputs.repeats),
+        chooses_each_repeat=inputs.design.chooses_each_repeat,
         roles=roles,
-        origins=study.origins,
-        probe_sets=study.probe_sets,
-        parts=study.parts,
+        origins=study.origins({owner: own.generation for owner, own in reads.items()}),
+        reads=reads,
+        parts=inputs.design.parts,
         measures=experiment.metrics.measures,
         select=experiment.metrics.select,
     )
 
 
+def _roles_digest(scenario: Scenario) -> str:
+    """Of the images in each role and of the trials. Groups only break the winners down."""
+    named = replace(scenario.named, groups={})
+    arrays = (np.ascontiguousarray(array).view(np.uint8) for array in named.arrays().values())
+    return digest([matchup.roles.key for matchup in scenario.matchups], *arrays)
+
+
 def images_table(study: Study) -> pa.Table:
-    assert study.dataset
-    return study.dataset.table.append_column(DIGEST_COLUMN, arrow_array(study.dataset.digests))
+    dataset = study.inputs.dataset
+    assert dataset
+    digests = dataset.digests if dataset.pixels else [None] * len(dataset.table)
+    return dataset.table.append_column(DIGEST_COLUMN, arrow_array(digests))
 
 
 def what_changed(study: Study, now: Record, folder: Folder, then: Record) -> str | None:
-    """The difference between the inputs of two records, in words."""
+    """The difference between the inputs of two records, in words.
 
-    def settings(section: str) -> str:
-        return _changed_keys(
-            section, then.experiment.get(section, {}), now.experiment.get(section, {})
-        )
+    Scenarios may come and go, but those that stay must be the same, and some must stay.
+    """
 
-    if now.fingerprint != then.fingerprint:
-        if not study.dataset or not then.pixels:
-            return f"the trials changed, from {then.description} to {now.description}"
+    def settings(*sections: str) -> str:
+        own = ({name: r.experiment.get(name, {}) for name in sections} for r in (then, now))
+        return _changed_keys("", *own)
+
+    if now.pixels and then.pixels and now.fingerprint != then.fingerprint:
         return f"the images changed ({_changed_images(images_table(study), folder)})"
-    if now.pixels != then.pixels:
+    if now.pixels and then.pixels and now.pixels != then.pixels:
         return f"the preprocessing changed ({settings('preprocess') or 'the eye positions'})"
-    if any(new != old for new, old in zip(now.roles, then.roles, strict=False)):
-        return (
-            f"the roles changed ({settings('protocol') or 'the columns that the conditions use'})"
-        )
-    return None
+    roles = now.roles
+    if then.format == 1:
+        roles = format_1.roles_of(study.inputs.design.scenarios, then)
+    common = roles.keys() & then.roles.keys()
+    if common and all(roles[name] == then.roles[name] for name in common):
+        return None
+    if now.description != then.description and not (now.pixels or then.pixels):
+        return f"the trials changed, from {then.description} to {now.description}"
+    cause = settings("protocol", "cohort") or "the images listed, or columns that conditions use"
+    return f"the roles changed ({cause})"
 
 
 def _changed_keys(prefix: str, then: Any, now: Any) -> str:
     if isinstance(then, Mapping) and isinstance(now, Mapping):
-        changes = (_changed_keys(f"{prefix}.{k}", then.get(k), now.get(k)) for k in {**then, **now})
+        changes = (
+            _changed_keys(f"{prefix}.{k}".lstrip("."), then.get(k), now.get(k))
+            for k in {**then, **now}
+        )
         return ", ".join(filter(None, changes))
     shown = ["unset" if value is None else value for value in (then, now)]
     return "" if then == now else f"{prefix} was {shown[0]} and is now {shown[1]}"
@@ -122,8 +139,8 @@ def _changed_keys(prefix: str, then: Any, now: Any) -> str:
 
 def _changed_images(current: pa.Table, folder: Folder) -> str:
     try:
-        earlier = pq.ParquetFile(pa.py_buffer(folder.read("images.parquet"))).read()
-    except (SweepError, pa.ArrowException):
+        earlier = read_table(folder, "images.parquet")
+    except (SweepError, OSError, pa.ArrowException):
         return "images.parquet, which would say how, cannot be read"
     then, now = (
         {row["path"]: row for row in table.select(["path", "subject", DIGEST_COLUMN]).to_pylist()}

@@ -1,7 +1,9 @@
 """`fits.json`: what fitting revealed, so that a plan can know it without fitting again."""
 
 import json
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -9,7 +11,7 @@ from sweep.datasets.arrow import arrow_array
 from sweep.digest import digest
 from sweep.pipeline import NUMERICS
 from sweep.pipeline.grid import Grid
-from sweep.pipeline.study import Study
+from sweep.protocol.scenario import Roles
 from sweep.storage.configs import Config
 from sweep.storage.folder import Folder
 from sweep.storage.record import Record
@@ -17,69 +19,107 @@ from sweep.storage.record import Record
 FITS = "fits.json"
 
 
+def fit_of(config: Config, dim: int | None) -> Config:
+    """The part of a configuration that decides its basis, at this dimension."""
+    return _fit(config.method, dim, config.params, config.features, config.feature_params)
+
+
+@lru_cache(maxsize=2**16)
+def _fit(method: str, dim: int | None, params: str, features: str | None, steps: str) -> Config:
+    return Config(method, dim, params=params, features=features, feature_params=steps)
+
+
+def largest_dims(configs: Iterable[Config]) -> dict[Config, int | None]:
+    """For each fit without its dimension, the largest that some configuration has."""
+    return {fit_of(c, None): c.dim for c in sorted(configs, key=lambda c: c.dim or 0)}
+
+
+class TrialFit(NamedTuple):
+    """A fit at its largest dimension, which shows how many the training data can give."""
+
+    fit: Config
+    roles: Roles
+    repeat: int
+
+
 class Fits:
-    """For each repeat, the most dimensions that a method has, and any `picks`.
+    """The most dimensions that each nested or user's method has, and any forward selection."""
 
-    This is asked of nested methods and of users' own, at their largest dimension.
-    """
+    def __init__(self, folder: Folder, record: Record) -> None:
+        self._folder, self._record = folder, record
+        self._facts: dict[str, dict[str, Any]] = folder.read_json(FITS) or {}
 
-    def __init__(self, study: Study, folder: Folder, record: Record) -> None:
-        self.study, self.folder, self.record = study, folder, record
-        self.facts: dict[str, dict[str, Any]] = folder.read_json(FITS) or {}
-        self.asked = Grid(study, {})
-
-    def grid(self) -> Grid:
-        """The grid as far as it is known. A dimension stays only if every repeat can give it."""
-        most: dict[tuple[str, str], int] = {}
-        for repeat, config in self._largest():
-            if facts := self.facts.get(self._key(repeat, config)):
-                key = config.method, config.params
-                most[key] = min(facts["most"], most.get(key, facts["most"]))
-        return Grid(self.study, most)
-
-    def unknown(self) -> list[tuple[int, Config]]:
+    def unknown(self, grid: Grid) -> list[TrialFit]:
         """The fits that must run before the grid is certain."""
         return [
-            (repeat, config)
-            for repeat, config in self._largest()
-            if not (facts := self.facts.get(self._key(repeat, config)))
-            or ("picks" in facts and len(facts["picks"]) < min(config.dim or 0, facts["most"]))
+            trial
+            for trial in _trials(grid)
+            if not (facts := self._facts.get(self._key(trial)))
+            or ("picks" in facts and len(facts["picks"]) < min(trial.fit.dim or 0, facts["most"]))
         ]
 
-    def learn(self, repeat: int, config: Config, facts: dict[str, Any]) -> None:
-        self.facts[self._key(repeat, config)] = facts
+    def learn(self, trial: TrialFit, facts: dict[str, Any]) -> None:
+        self._facts[self._key(trial)] = facts
 
     def save(self) -> None:
-        self.folder.write(FITS, json.dumps(self.facts).encode())
+        self._folder.write(FITS, json.dumps(self._facts).encode())
 
-    def selection(self) -> pa.Table | None:
-        """A row for each step of each forward selection. Components count from 1."""
-        rows = []
-        for repeat, config in self._largest():
-            facts = self.facts[self._key(repeat, config)]
-            steps = zip(
-                facts.get("picks", [])[: config.dim], facts.get("criterion", []), strict=False
-            )
-            for step, (pick, value) in enumerate(steps, 1):
-                rows.append(
-                    (repeat, config.method, config.params, facts["most"], step, pick + 1, value)
-                )
-        names = ["repeat", "method", "params", "pool", "step", "component", "criterion"]
-        return pa.table(list(map(arrow_array, zip(*rows, strict=True))), names) if rows else None
-
-    def _largest(self) -> list[tuple[int, Config]]:
-        methods = self.study.experiment.methods
-        largest = {
-            (config.method, config.params): config
-            for name, configs in self.asked.by_method.items()
-            if methods[name].describe(name).nested or methods[name].dim_param
-            for config in configs
-        }
-        return [(repeat, config) for repeat in self.study.repeats for config in largest.values()]
-
-    def _key(self, repeat: int, config: Config) -> str:
-        inputs = self.record.pixels, self.record.roles[repeat]
-        origin = self.study.origins.get(config.method)
-        return digest(
-            NUMERICS, *inputs, config.method, config.params, origin and [origin, config.dim]
+    def trimmed(self, grid: Grid) -> Grid:
+        """A dimension stays only if every repeat can give it, as far as that is known."""
+        most: dict[Config, int] = {}
+        for trial, facts in self._known(grid):
+            family = fit_of(trial.fit, None)
+            most[family] = min(facts["most"], most.get(family, facts["most"]))
+        beyond: dict[Config, set[int]] = {}
+        for config in grid.configs:
+            if config.dim and config.dim > most.get(family := fit_of(config, None), config.dim):
+                beyond.setdefault(family, set()).add(config.dim)
+        for family, dims in beyond.items():
+            grid.tell_of_dims(family.method, sorted(dims), most[family])
+        trimmed = grid.without(
+            {c for c in grid.configs if c.dim in beyond.get(fit_of(c, None), ())}
         )
+        trimmed.require_configs()
+        return trimmed
+
+    def selection(self, grids: Sequence[Grid]) -> pa.Table | None:
+        """A row for each step of each forward selection on dev. Components count from 1."""
+        rows = []
+        for grid in grids:
+            on_dev = {
+                scenario.matchups[0].roles for scenario in grid.scenarios if scenario.matchups
+            }
+            for (fit, roles, repeat), facts in self._known(grid):
+                picks = facts.get("picks", [])[: fit.dim] if roles in on_dev else []
+                rows += [
+                    {"repeat": repeat, "method": fit.method, "params": fit.params}
+                    | {"pool": facts["most"], "step": step + 1, "component": pick + 1}
+                    | {"criterion": facts["criterion"][step], "enrol": grid.enrol}
+                    | {"features": fit.features, "feature_params": fit.feature_params}
+                    for step, pick in enumerate(picks)
+                ]
+        if not rows:
+            return None
+        columns = {name: arrow_array([row[name] for row in rows]) for name in rows[0]}
+        return pa.table(columns | {"enrol": columns["enrol"].cast(pa.int64())})
+
+    def _known(self, grid: Grid) -> Iterator[tuple[TrialFit, dict[str, Any]]]:
+        found = ((trial, self._facts.get(self._key(trial))) for trial in _trials(grid))
+        return ((trial, facts) for trial, facts in found if facts)
+
+    def _key(self, trial: TrialFit) -> str:
+        fit, origin = trial.fit, self._record.origins.get(trial.fit.lineage)
+        # What a user's transformer gives depends on the dimension that it was asked for.
+        identity = fit.config_id if origin else fit_of(fit, None).config_id
+        return digest(NUMERICS, self._record.pixels, trial.roles.key, identity, origin)
+
+
+def _trials(grid: Grid) -> Iterator[TrialFit]:
+    study = grid.study
+    fits = [
+        fit_of(family, dim)
+        for family, dim in largest_dims(grid.configs).items()
+        if study.methods[family.method].nested or study.experiment.methods[family.method].dim_param
+    ]
+    repeats = {m.roles: scenario.repeat for scenario in grid.scenarios for m in scenario.matchups}
+    return (TrialFit(fit, roles, repeat) for roles, repeat in repeats.items() for fit in fits)

@@ -8,11 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sweep.arrays import Floats
 from sweep.datasets.dataset import load_faces
+from sweep.datasets.scale import Scale
 from sweep.datasets.settings import Preprocess
 from sweep.errors import SweepError
 from sweep.metrics.norms import fuse
-from sweep.pipeline.stages import Basis, Enrolled, perform
+from sweep.pipeline.chains import Chain
+from sweep.pipeline.selection import Selection
+from sweep.pipeline.stages import Enrolled, project
+from sweep.pipeline.tasks import perform
 from sweep.storage.configs import Config, System
 
 if TYPE_CHECKING:
@@ -24,9 +29,16 @@ Images = Sequence[str | PathLike[str] | NDArray[Any]] | NDArray[Any]
 @dataclass(frozen=True)
 class Member:
     config: Config
-    basis: Basis
+    chain: Chain
+    basis: Any  # None for a method that learns nothing
     enrolled: Enrolled
     norm: tuple[float, float]
+
+    def features(self, items: Floats) -> Floats:
+        items = self.chain.apply(items)
+        if self.basis is None:
+            return items.reshape(len(items), -1)
+        return project([self.basis], [Selection.of(items, np.arange(len(items)))])[0]
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +53,7 @@ class Recognizer:
     system: System
     members: Sequence[Member]
     preprocess: Preprocess
+    scale: Scale
     subjects: Sequence[str]
     threshold: float
 
@@ -84,17 +97,21 @@ class Recognizer:
     ) -> NDArray[np.float64]:
         faces, matrices = None, []
         for member in self.members:
-            method = member.config.method
-            if member.basis.transformer is not None:
-                faces = faces or load_faces(images, self.preprocess, eyes)
-                features = member.basis.features(faces, np.arange(faces.shape[0]))
-            elif method in embeddings:
-                features = np.atleast_2d(np.asarray(embeddings[method], np.float64))
+            if (source := member.chain.source) is None:
+                faces = faces or load_faces(images, self.preprocess, eyes, self.scale)
+                items = faces.take(slice(None))
+            elif source in embeddings:
+                items = np.atleast_2d(np.asarray(embeddings[source], np.float64))
             else:
                 raise SweepError(
-                    f"Give the images' embeddings too: embeddings={{'{method}': array}}."
+                    f"Give the images' embeddings too: embeddings={{'{source}': array}}."
                 )
-            matrices.append(next(member.enrolled.matrices(features, [member.config]))[1])
+            if items.shape[1:] != (shape := member.chain.layouts[0].shape):
+                raise SweepError(
+                    f"The sweep's inputs had the shape {shape}, not {items.shape[1:]}."
+                )
+            scores = member.enrolled.scores(member.features(items), None, [member.config])
+            matrices.append(next(scores)[1])
         if len({matrix.shape for matrix in matrices}) > 1:
             raise SweepError("Give one row of embeddings for each image.")
         return fuse(matrices, [member.norm for member in self.members], self.system.weights)

@@ -1,37 +1,35 @@
 """Scores and winners of a stored sweep, worked out in this process by the sweep's own stages."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from sweep.arrays import Floats
 from sweep.console import notice
 from sweep.errors import SweepError
-from sweep.evaluation.assessment import Contest, system_scores
+from sweep.evaluation.assessment import system_scores
 from sweep.experiment.loading import load_experiment
 from sweep.experiment.schema import Experiment
 from sweep.metrics.norms import fit_norm
 from sweep.metrics.search import measure
 from sweep.pipeline import NUMERICS
 from sweep.pipeline.continuity import describe, what_changed
+from sweep.pipeline.graph import Graph
+from sweep.pipeline.local import LocalRunner
 from sweep.pipeline.recognizer import Member, Recognizer
-from sweep.pipeline.stages import perform
 from sweep.pipeline.study import Study
-from sweep.pipeline.tree import Tree
+from sweep.pipeline.winners import summarise
 from sweep.protocol.named_trials import NamedTrials
+from sweep.protocol.scenario import Case
+from sweep.runner import Handle
 from sweep.storage.configs import Config, System
 from sweep.storage.scores import SavedScores
+from sweep.storage.sql import in_case, literal
 from sweep.storage.stored import Stored
 from sweep.storage.summary import Summary
-
-
-class _Here:
-    def share(self, value: Any) -> Any:
-        return value
-
-    def call(self, stage: Callable[..., Any], what: str, memory: int, *inputs: Any) -> Any:
-        return perform(stage, what, *inputs)
 
 
 class Recomputer:
@@ -42,67 +40,62 @@ class Recomputer:
     """
 
     def __init__(self, stored: Stored, experiment: Experiment | None = None) -> None:
-        self.stored, self._experiment = stored, experiment
+        self.stored, self._experiment, self._runner = stored, experiment, LocalRunner()
+        self._origins: dict[str, str] = {}  # those of `study`
 
-    def scores(self, system: System, repeat: int, probe_set: str) -> tuple[NamedTrials, Floats]:
+    def trials(self, case: Case, repeat: int) -> NamedTrials:
+        return SavedScores(self.stored.folder, self.stored.record, case, repeat).load_trials()
+
+    def scores(self, system: System, case: Case, repeat: int) -> tuple[NamedTrials, Floats]:
         """A row's trials and its score vector."""
-        named = self._saved(repeat, probe_set).load_trials()
-        vectors = self._vectors(system.active().members, repeat, probe_set)
-        return named, system_scores(system, vectors, named.trials.parts[0])
+        named, vectors = (
+            self.trials(case, repeat),
+            self._vectors(system.active().members, case, repeat),
+        )
+        return named, system_scores(system, vectors, named.trials.dev)
 
     def answer(self, metric: str, across: bool) -> Summary:
         """The winners by another metric, or over all probe sets at once."""
-        record, outcomes = self.stored.record, {}
-        common = self.stored.ranking(None, metric).winners() if across else None
+        record = self.stored.record
         if across and record.members and record.experiment["fusion"]["members"] != "all":
             notice(
                 "Each probe set fused its own best members, so only the fusions that all of them "
                 'share can compete, if there are any. fusion.members = "all" lets all compete.'
             )
-        for probe_set in record.probe_sets:
-            rows = common or self.stored.ranking(probe_set, metric).winners()
-            trials = [self._saved(r, probe_set).load_trials().trials for r in range(record.repeats)]
-            contest = Contest(rows, record, metric, trials[0])
-            figures = [
-                perform(
-                    contest.assess,
-                    probe_set,
-                    own,
-                    self._vectors(contest.configs, repeat, probe_set),
-                )
-                for repeat, own in enumerate(trials)
-            ]
-            outcomes[probe_set] = contest.outcome(figures)
-        return Summary(
-            select=metric,
-            across=across,
-            parts=record.parts,
-            repeats=record.repeats,
-            probe_sets=outcomes,
-        )
 
-    def refit(self, system: System, repeat: int, probe_set: str) -> Recognizer:
-        system, part = system.active(), self._saved(repeat, probe_set).load_trials().trials.parts[0]
+        def scores(case: Case, repeat: int, configs: Sequence[Config]) -> Mapping[Config, Handle]:
+            return dict.fromkeys(configs, self._runner.share(self._vectors(configs, case, repeat)))
+
+        return summarise(self.stored, metric, across, self.trials, scores, self._runner)
+
+    def refit(self, system: System, case: Case, repeat: int) -> Recognizer:
+        """With disjoint parts, the model is the one of dev."""
+        system, study = system.active(), self.study
         if outside := [config.method for config in system.members if config.matcher is None]:
             raise SweepError(f"'{outside[0]}' is a file of scores, which cannot score new images.")
-        tree = self.tree(system.members, probe_set)
-        vectors = {c: held[c] for c, held in tree.scores(repeat, probe_set, system.members).items()}
+        scenario, graph = study.inputs.scenarios[case, repeat], self._graph(system.members)
+        dev, roles = scenario.named.trials.dev, scenario.matchups[0].roles
+        vectors = self._computed(graph, system.members, case, repeat)
         members = [
             Member(
-                c,
-                tree.basis(repeat, c),
-                tree.enrolled(repeat, [c]),
-                fit_norm(system.norm, vectors[c][part.span]),
+                config,
+                study.chain_of(config),
+                (basis := graph.basis(config, roles)) and self._runner.value(basis),
+                self._runner.value(graph.enrolled([config], roles)),
+                fit_norm(system.norm, vectors[config][dev.span]),
             )
-            for c in system.members
+            for config in system.members
         ]
-        scores = system_scores(system, vectors, part)[None, part.span]
-        threshold = float(measure(scores, part, self.stored.record.measures)["eer_threshold"][0])
-        subjects, preprocess = self.study.splits[repeat].subjects, self.study.experiment.preprocess
-        return Recognizer(system, members, preprocess, subjects, threshold)
+        scores = system_scores(system, vectors, dev)[None, dev.span]
+        threshold = float(measure(scores, dev, self.stored.record.measures)["eer_threshold"][0])
+        assert study.inputs.dataset
+        images = study.experiment.preprocess, study.inputs.dataset.scale
+        return Recognizer(system, members, *images, roles.subjects, threshold)
 
-    def tree(self, configs: Iterable[Config], probe_set: str) -> Tree:
-        return Tree(self.study, _Here(), configs, [probe_set])
+    def basis(self, config: Config, case: Case) -> Any:
+        """A configuration's basis in the first repeat."""
+        roles = self.study.inputs.scenarios[case, 0].matchups[0].roles
+        return (basis := self._graph([config]).basis(config, roles)) and self._runner.value(basis)
 
     @cached_property
     def study(self) -> Study:
@@ -115,44 +108,70 @@ class Recomputer:
                 f"Only the winners' scores are saved, so this needs the sweep's inputs. {error}\n"
                 "If they have moved, name an experiment file that finds them (--experiment)."
             ) from None
-        change = what_changed(study, describe(study), folder, then)
-        for method, origin in then.origins.items():
-            if study.origins.get(method) != origin:
-                change = f"the code or file of '{method}' changed, or it was given as an object"
+        now = describe(study, then)
+        change = what_changed(study, now, folder, then)
         if then.versions["numerics"] != NUMERICS:
             change = "they came from a version that computed differently"
         if change:
             raise SweepError(f"Cannot recompute the scores of {folder}: {change}.")
+        self._origins = now.origins
         return study
+
+    def _graph(self, configs: Iterable[Config]) -> Graph:
+        return Graph(self.study, self._runner, configs)
 
     def _settings(self) -> dict[str, Any]:
         """The sweep's own experiment; another may say only where its inputs are."""
         settings, moved = deepcopy(self.stored.record.experiment), self._experiment
-        if moved and moved.data and "data" in settings:
-            paths = {"path", "images", "eyes", "lists"}
-            settings["data"] |= moved.data.model_dump(include=paths, exclude_defaults=True)
-        for name, own in settings["methods"].items():
-            if moved and (method := moved.methods.get(name)):
-                places = {"class": method.transformer, "folder": method.folder}
-                places |= {"embeddings": method.embeddings, "scores": method.scores}
-                own |= {
-                    key: place for key, place in places.items() if key in own and place is not None
-                }
+        if not moved:
+            return settings
+        if moved.data and "data" in settings:
+            for key in {"path", "images", "eyes", "lists", "arrays"} & moved.data.model_fields_set:
+                settings["data"][key] = getattr(moved.data, key)
+        if moved.protocol.pairs and "pairs" in settings["protocol"]:
+            settings["protocol"]["pairs"] = moved.as_dict()["protocol"]["pairs"]
+        tables: list[tuple[Any, Any]] = [
+            (own, moved.methods.get(name)) for name, own in settings["methods"].items()
+        ]
+        for name, steps in settings.get("features", {}).items():
+            tables += zip(steps, moved.features.get(name, ()), strict=False)
+        for own, other in tables:
+            for key in {"class", "folder", "embeddings", "scores"} & own.keys():
+                place = getattr(other, "transformer" if key == "class" else key, None)
+                own[key] = own[key] if place is None else place
         return settings
 
-    def _vectors(
-        self, configs: Iterable[Config], repeat: int, probe_set: str
-    ) -> dict[Config, Floats]:
-        saved = {config: self._saved(repeat, probe_set).load(config) for config in configs}
-        vectors = {config: vector for config, vector in saved.items() if vector is not None}
-        if missing := [config for config in saved if config not in vectors]:
-            scored = self.tree(missing, probe_set).scores(repeat, probe_set, missing)
-            vectors |= {config: held[config] for config, held in scored.items()}
+    def _vectors(self, configs: Iterable[Config], case: Case, repeat: int) -> dict[Config, Floats]:
+        saved = SavedScores(self.stored.folder, self.stored.record, case, repeat)
+        loaded = {config: saved.load(config) for config in configs}
+        vectors = {config: vector for config, vector in loaded.items() if vector is not None}
+        if missing := [config for config in loaded if config not in vectors]:
+            vectors |= self._computed(self._graph(missing), missing, case, repeat)
         return vectors
 
-    def _saved(self, repeat: int, probe_set: str) -> SavedScores:
-        if not 0 <= repeat < self.stored.record.repeats:
-            raise SweepError(
-                f"There is no repeat {repeat}: they run from 0 to {self.stored.record.repeats - 1}."
-            )
-        return SavedScores(self.stored.folder, self.stored.record, repeat, probe_set)
+    def _computed(
+        self, graph: Graph, configs: Sequence[Config], case: Case, repeat: int
+    ) -> dict[Config, Floats]:
+        scored = graph.scores(configs, self.study.inputs.scenarios[case, repeat])
+        vectors = {config: self._runner.value(held)[config] for config, held in scored.items()}
+        for config, vector in vectors.items():
+            if self._origins.get(config.lineage) != self.stored.record.origins.get(config.lineage):
+                self._require_same_rows(config, vector, case, repeat)
+        return vectors
+
+    def _require_same_rows(self, config: Config, scores: Floats, case: Case, repeat: int) -> None:
+        """Code or a file that may have changed is accepted if it still gives the stored rows."""
+        record, trials = self.stored.record, self.study.inputs.scenarios[case, repeat].named.trials
+        for part in trials.parts:
+            found = measure(scores[None, part.span], part, record.measures)
+            rows = self.stored.database.rows(f"""
+                SELECT {", ".join(found)} FROM single WHERE {in_case(case)} AND repeat = {repeat}
+                AND part = {literal(part.name)} AND config_id = {literal(config.config_id)}
+            """)
+            then = np.array([list(row.values()) for row in rows], np.float64).ravel()
+            now = np.concatenate(list(found.values()))
+            if not rows or not np.allclose(now, then, rtol=1e-9, atol=1e-12, equal_nan=True):
+                raise SweepError(
+                    f"Cannot recompute the scores of {self.stored.folder}: the code or file of "
+                    f"'{config.method}' changed, or it was given as an object."
+                )

@@ -1,141 +1,146 @@
-"""An experiment with all its inputs loaded and checked. Nothing here starts any work."""
+"""An experiment with its data and code loaded. Nothing here starts any work."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sweep.arrays import Floats
 from sweep.console import notice
-from sweep.datasets.dataset import Dataset, load_dataset
-from sweep.datasets.order import natural_key
 from sweep.datasets.pixels import Pixels
 from sweep.digest import digest
 from sweep.errors import SweepError
 from sweep.experiment.schema import Experiment
-from sweep.metrics.names import cannot_choose, fnmr_name
-from sweep.own_code.transformers import UsersTransformer, load_transformer
-from sweep.protocol.galleries import Split, make_splits
-from sweep.protocol.named_trials import NamedTrials
-from sweep.protocol.score_trials import check_direction, name_trials, trials_of_files
-from sweep.scores.embeddings import read_embeddings
-from sweep.scores.score_files import ScoreSet, match_trials
+from sweep.features import Layout, Misfit
+from sweep.methods import Method
+from sweep.own_code.transformers import OwnTransformer
+from sweep.pipeline.chains import Chain, layouts_of, links_of
+from sweep.pipeline.inputs import Inputs
+from sweep.pipeline.own import OwnMethod, load_own, method_key
+from sweep.pipeline.selection import Selection
+from sweep.storage.configs import Config
 
-ONLY_PROBE_SET = "probes"
+Variants = tuple[list[Chain], str | None]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Study:
-    """Without images there is no dataset and no split, only the trials of the score files."""
-
     experiment: Experiment
-    dataset: Dataset | None = None
-    splits: list[Split] = field(default_factory=list)
-    transformers: dict[str, UsersTransformer] = field(default_factory=dict)
-    embeddings: dict[str, Pixels] = field(default_factory=dict)
-    outside_scores: dict[str, dict[str, NDArray[np.float64]]] = field(default_factory=dict)
-    origins: dict[str, str] = field(default_factory=dict)
+    inputs: Inputs
+    own: Mapping[str, OwnTransformer]  # users' classes, by the keys of their settings
     notices: list[str] = field(default_factory=list)
-    _trials: dict[tuple[int, str], NamedTrials] = field(default_factory=dict)
+    _known_variants: dict[tuple[str | None, str | None], Variants] = field(default_factory=dict)
 
     @classmethod
     def load(cls, experiment: Experiment) -> Self:
-        study = cls._read_inputs(experiment)
-        study._check_select()
-        return study
+        own = load_own(experiment)  # first, as it is quick to refuse
+        return cls(experiment, Inputs.load(experiment), own)
 
-    @classmethod
-    def _read_inputs(cls, experiment: Experiment) -> Self:
-        study = cls(experiment)
-        for name, settings in experiment.methods.items():
-            if settings.transformer is not None:
-                study.transformers[name] = load_transformer(
-                    name, settings, experiment.protocol.seed
+    @cached_property
+    def methods(self) -> dict[str, Method]:
+        """What each table of `[methods]` takes and gives."""
+        methods = {name: own.describe(name) for name, own in self.experiment.methods.items()}
+        for name, method in methods.items():
+            if own := self.own.get(method_key(name)):
+                methods[name] = replace(method, needs_images=own.wants_images)
+        return methods
+
+    def learner(self, name: str) -> Method | OwnMethod:
+        """What fits a method's basis."""
+        if own := self.own.get(method_key(name)):
+            return OwnMethod(own, self.experiment.methods[name].dim_param)
+        return self.methods[name]
+
+    def source(self, name: str | None) -> Pixels | Floats:
+        """A method's embeddings, or with None the images."""
+        if name is not None:
+            return self.inputs.embeddings[name]
+        assert self.inputs.dataset and self.inputs.dataset.pixels
+        return self.inputs.dataset.pixels
+
+    @cached_property
+    def chains(self) -> dict[str, dict[tuple[str | None, str], Chain]]:
+        """The chains that each method takes, by their `features` and `feature_params`."""
+        methods = [name for name, own in self.experiment.methods.items() if not own.scores]
+        return {name: {(c.name, c.params): c for c in self._chains_for(name)} for name in methods}
+
+    def chain_of(self, config: Config) -> Chain:
+        return self.chains[config.method][config.features, config.feature_params]
+
+    def origins(self, generations: Mapping[str, str]) -> dict[str, str]:
+        """A digest of what each `Config.lineage` depends on that its columns do not show.
+
+        Args:
+            generations: for users' classes, marks that change with the files that they read.
+        """
+        origins = {}
+        for name, settings in self.experiment.methods.items():
+            common = [self.inputs.fingerprints[name]] if name in self.inputs.fingerprints else []
+            common += [settings.method] if settings.method not in (None, name, "raw") else []
+            for chain in self.chains.get(name, {None: None}).values():
+                classes = (
+                    [link.own.transformer for link in chain.links if link.own] if chain else []
                 )
-                study.origins[name] = study.transformers[name].origin
-        files = {name: m.scores for name, m in experiment.methods.items() if m.scores}
-        if experiment.data is None:
-            matched = match_trials(list(files.values()))
-            study._trials[0, ONLY_PROBE_SET] = trials_of_files(matched, experiment.protocol)
-            for name, scores in zip(files, matched.scores, strict=True):
-                study._add_scores(name, {ONLY_PROBE_SET: scores})
-            return study
-        study.dataset = load_dataset(experiment.data, experiment.preprocess)
-        study.splits = make_splits(study.dataset, experiment.protocol)
-        for name, file in files.items():
-            study._add_scores(name, study._pick_trials(name, match_trials([file])))
-        for name, settings in experiment.methods.items():
-            if settings.embeddings:
-                vectors = read_embeddings(
-                    settings.embeddings, study.dataset.table["path"].to_pylist()
-                )
-                vectors, count = np.ascontiguousarray(vectors), len(vectors)
-                study.embeddings[name] = Pixels(vectors[:, None], np.zeros(count), np.ones(count))
-                study.origins[name] = digest(vectors)
-        return study
-
-    @property
-    def repeats(self) -> range:
-        return range(len(self.splits) or 1)
-
-    @property
-    def probe_sets(self) -> list[str]:
-        return list(self.experiment.protocol.probes) if self.dataset else [ONLY_PROBE_SET]
-
-    @property
-    def parts(self) -> list[str]:
-        return ["dev", "eval"] if self.experiment.protocol.holdout else ["all"]
-
-    @property
-    def description(self) -> str:
-        if self.dataset:
-            return self.dataset.description
-        trials = self.trials(0, ONLY_PROBE_SET).trials
-        probes, subjects = len(trials.owners), trials.n_subjects
-        return f"{len(trials):,} trials of {probes:,} probes and {subjects:,} subjects"
-
-    def trials(self, repeat: int, probe_set: str) -> NamedTrials:
-        if self.dataset and (repeat, probe_set) not in self._trials:
-            paths, subjects = (self.dataset.table[name].to_pylist() for name in ("path", "subject"))
-            split = self.splits[repeat]
-            others = sorted(set(subjects) - set(split.subjects), key=natural_key)
-            for name, rows in split.probes.items():
-                probes, owners = [paths[row] for row in rows], [subjects[row] for row in rows]
-                self._trials[repeat, name] = name_trials(
-                    probes, owners, list(split.subjects), others, split.held_out
-                )
-        return self._trials[repeat, probe_set]
+                classes += filter(None, [self.own.get(method_key(name))])
+                parts = common + [c.fingerprint + generations.get(c.where, "") for c in classes]
+                if parts:
+                    lineage = Config(name, features=chain.name if chain else None).lineage
+                    origins[lineage] = digest(parts) if parts[1:] else parts[0]
+        return origins
 
     def tell(self, message: str) -> None:
-        """Give a notice once, however often the grid is worked out."""
+        """Give a notice once, however many sizes and chains it applies to."""
         if message not in self.notices:
             self.notices.append(message)
             notice(message)
 
-    def _check_select(self) -> None:
-        metrics = self.experiment.metrics
-        target = next((fmr for fmr in metrics.fmr if fnmr_name(fmr) == metrics.select), None)
-        for probe_set in self.probe_sets if metrics.select != "eer" else ():
-            part = self.trials(0, probe_set).trials.parts[0]
-            if part.n_impostor * target < 1 if target else part.offsets is None:
-                raise SweepError(f"On '{probe_set}', {cannot_choose(metrics.select)}")
-
-    def _pick_trials(self, name: str, file: ScoreSet) -> dict[str, NDArray[np.float64]]:
-        if len(self.splits) > 1:
+    def _chains_for(self, name: str) -> list[Chain]:
+        """A chain that does not fit the method is refused if it was named, and else skipped."""
+        settings, chains = self.experiment.methods[name], []
+        source = name if settings.embeddings else None
+        for chain in settings.features or ([None] if source else self.experiment.features):
+            variants, misfit = self._variants(chain, source)
+            if misfit and settings.features and not variants:
+                raise SweepError(f"methods.{name} cannot take the features '{chain}': {misfit}.")
+            if misfit:
+                self.tell(
+                    f"Left out {'some of ' * bool(variants)}the features '{chain}': {misfit}."
+                )
+            chains += variants
+        if not self.methods[name].needs_images:
+            return chains
+        vectors = [chain for chain in chains if len(chain.layout.shape) == 1]
+        if vectors and (settings.features or settings.embeddings):
+            what = "embeddings are" if settings.embeddings else f"'{vectors[0].name}' gives"
             raise SweepError(
-                f"methods.{name}: a score file belongs to one gallery, so it cannot join a sweep "
-                "with repeats or folds. Use one repeat, or give embeddings."
+                f"methods.{name} needs images, and {what} vectors. Use pca, lda or raw for those."
             )
-        subjects = self.splits[0].subjects
-        return {
-            s: file.matrix(0, self.trials(0, s).probes, subjects).ravel() for s in self.probe_sets
-        }
+        if vectors and len(vectors) == len(chains):
+            self.tell(f"Left out {name}, which needs images, as every chain gives vectors.")
+        return [chain for chain in chains if len(chain.layout.shape) == 2]
 
-    def _add_scores(self, name: str, in_cell_order: dict[str, NDArray[np.float64]]) -> None:
-        distances = self.experiment.methods[name].distances
-        scores = {key: -given if distances else given for key, given in in_cell_order.items()}
-        largest = max(scores, key=lambda probe_set: len(scores[probe_set]))
-        trials = self.trials(0, largest).trials
-        check_direction(name, scores[largest][trials.order], trials.parts[0], distances)
-        self.outside_scores[name] = scores
-        self.origins[name] = digest(*(scores[probe_set] for probe_set in sorted(scores)))
+    def _variants(self, name: str | None, source: str | None) -> Variants:
+        """A chain's variants that can run on the source, and why any other cannot."""
+        if (name, source) not in self._known_variants:
+            steps = self.experiment.features[name] if name else []
+            layout, sample = self._layout(source), partial(self._sample, source)
+            chains, reason = [], None
+            for links in links_of(name or "", steps, self.own):
+                try:
+                    chains.append(Chain(name, source, links, layouts_of(links, layout, sample)))
+                except Misfit as misfit:
+                    reason = reason or str(misfit)
+            self._known_variants[name, source] = chains, reason
+        return self._known_variants[name, source]
+
+    def _layout(self, source: str | None) -> Layout:
+        items = self.source(source)
+        if isinstance(items, np.ndarray):
+            return Layout(items.shape[1:], bool(items.min() < 0))
+        return Layout(items.shape[1:], self.experiment.preprocess.standardize)
+
+    def _sample(self, source: str | None) -> Floats:
+        train = self.inputs.design.scenarios[0].matchups[0].roles.train
+        return Selection.of(self.source(source), train[[0, -1]]).take()

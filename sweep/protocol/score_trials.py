@@ -13,25 +13,6 @@ from sweep.protocol.settings import Protocol
 from sweep.scores.score_files import ScoreSet
 
 
-def name_trials(
-    probes: list[str],
-    owners: list[str],
-    enrolled: list[str],
-    others: list[str],
-    held_out: frozenset[str],
-    cells: np.ndarray | None = None,
-) -> NamedTrials:
-    people = [*enrolled, *others]
-    number = {person: index for index, person in enumerate(people)}
-    trials = Trials(
-        np.array([number[owner] for owner in owners]),
-        len(enrolled),
-        np.array([person in held_out for person in people]),
-        cells,
-    )
-    return NamedTrials(trials, probes, people)
-
-
 def trials_of_files(files: ScoreSet, protocol: Protocol) -> NamedTrials:
     """The files' own trials, parted as a sweep of images with that seed would part them."""
     if isinstance(protocol.holdout, str):

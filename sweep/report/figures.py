@@ -33,7 +33,7 @@ def face_pictures(recomputer: "Recomputer", singles: Singles) -> list[Picture]:
 
     with styled():
         rebuilt, axes = face_figures(recomputer, singles)
-        caption = "The first gallery image after preprocessing, and rebuilt from d dimensions."
+        caption = "A training image as each method's winner sees it, and rebuilt from d dimensions."
         faces = [_picture("Faces", "reconstructions", caption, rebuilt)]
         caption = "The mean training image and the leading axes, with their numbers."
         return faces + ([_picture("Faces", "eigenfaces", caption, axes)] if axes else [])

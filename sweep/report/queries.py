@@ -4,12 +4,13 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
+from sweep.arrays import Flags
 from sweep.metrics.names import higher_is_better
 from sweep.metrics.simplex import WEIGHT_NAMES
 from sweep.report.names import method_label
 from sweep.storage.configs import CONFIG_COLUMNS, Config, System
-from sweep.storage.database import literal
-from sweep.storage.ranking import Row, mean
+from sweep.storage.ranking import Columns, Row, mean
+from sweep.storage.sql import in_case, literal
 from sweep.storage.stored import Stored
 from sweep.storage.summary import Summary
 
@@ -39,25 +40,22 @@ class Singles:
 
     def __init__(self, stored: Stored, answer: Summary) -> None:
         self.record, self.answer = stored.record, answer
-        means = stored.database.rows(f"""
-            SELECT probe_set, part, config_id, {_means(stored)}
-            FROM single WHERE part = {literal(answer.parts[-1])} GROUP BY ALL
-        """)
-        shown = {(row["probe_set"], row["config_id"]): row for row in means}
-        for name, outcome in answer.probe_sets.items():  # so that all tables round a winner alike
-            for winner in (winner for winner in outcome.winners if winner.kind == "single"):
-                rates = {rate: winner.metrics[rate] for rate in self.record.measures.rates}
-                shown[name, winner.config["config_id"]] |= rates
-        common = stored.ranking(None, answer.select).singles() if answer.across else None
-        self.ranked: dict[str, list[Row]] = {
-            name: [
-                {"probe_set": name}
-                | {column: row[column] for column in row if column not in ("loss", "hits")}
-                | shown[name, row["config_id"]]
-                for row in common or stored.ranking(name, answer.select).singles()
+        self.ranked: dict[str, list[Row]] = {}
+        for case, name in self.record.case_names.items():
+            means = stored.database.rows(f"""
+                SELECT probe_set, enrol, part, config_id, {_means(stored)}
+                FROM single WHERE part = {literal(answer.parts[-1])} AND {in_case(case)}
+                GROUP BY ALL
+            """)
+            shown = {row["config_id"]: row for row in means}
+            for winner in answer.probe_sets[name].winners:  # so that all tables round them alike
+                if winner.kind == "single":
+                    rates = {rate: winner.metrics[rate] for rate in self.record.measures.rates}
+                    shown[winner.config["config_id"]] |= rates
+            self.ranked[name] = [
+                case._asdict() | Config.of(row).columns() | shown[row["config_id"]]
+                for row in stored.ranking(case, answer.select, answer.across).singles()
             ]
-            for name in answer.probe_sets
-        }
         self.rows = [row for rows in self.ranked.values() for row in rows]
 
     @cached_property
@@ -95,7 +93,7 @@ def simplex_rows(stored: Stored, probe_set: str, fusion: Row) -> list[Row]:
     same = [f"{c} = {literal(fusion[c])}" for c in ("norm", *(f"{w}_config_id" for w in weights))]
     return stored.database.rows(f"""
         SELECT part, {", ".join(weights)}, {_means(stored)}
-        FROM fusion WHERE probe_set = {literal(probe_set)} AND {" AND ".join(same)}
+        FROM fusion WHERE {in_case(stored.record.case_named(probe_set))} AND {" AND ".join(same)}
         GROUP BY ALL ORDER BY ALL
     """)
 
@@ -105,21 +103,25 @@ def member_choices(stored: Stored, probe_set: str, weight: str) -> list[Config]:
     rows = stored.database.rows(f"""
         SELECT DISTINCT {", ".join(CONFIG_COLUMNS)} FROM single WHERE config_id IN (
             SELECT DISTINCT {weight}_config_id FROM fusion
-            WHERE probe_set = {literal(probe_set)} AND {weight} = 1
+            WHERE {in_case(stored.record.case_named(probe_set))} AND {weight} = 1
         )
         ORDER BY matcher, strategy, dim, config_id
     """)
     return [Config.of(row) for row in rows]
 
 
-def best_fusions(stored: Stored, probe_set: str, metric: str, where: str, most: int) -> list[Row]:
-    """The best fusions that meet an SQL condition, with the metric's percentage in each part."""
-    if not (best := stored.ranking(probe_set, metric).fusions(where, most)):
+def best_fusions(
+    stored: Stored, probe_set: str, metric: str, keep: Callable[[Columns], Flags], most: int
+) -> list[Row]:
+    """The best fusions of those that `keep` flags, with the metric's percentage in each part."""
+    if not (
+        best := stored.ranking(stored.record.case_named(probe_set), metric).fusions(most, keep)
+    ):
         return []
     ids = ", ".join(literal(row["config_id"]) for row in best)
     means = stored.database.rows(f"""
         SELECT config_id, part, round(100 * avg({metric}), 2) AS value FROM fusion
-        WHERE probe_set = {literal(probe_set)} AND config_id IN ({ids}) GROUP BY ALL
+        WHERE {in_case(stored.record.case_named(probe_set))} AND config_id IN ({ids}) GROUP BY ALL
     """)
     values = {(row["config_id"], row["part"]): row["value"] for row in means}
     return [

@@ -11,6 +11,9 @@ from functools import cached_property
 from itertools import product
 from math import ceil, prod
 
+import numpy as np
+
+from sweep.arrays import Indices
 from sweep.digest import digest
 
 
@@ -46,6 +49,14 @@ class Block:
             if not shared[axis]:
                 return None
         return Block(shared)
+
+    def places_in(self, whole: "Block") -> tuple[Indices, ...]:
+        """The index of this part in an array that has the shape of the whole."""
+        places = []
+        for axis, labels in self.axes.items():
+            position = {label: place for place, label in enumerate(whole.axes[axis])}
+            places.append([position[label] for label in labels])
+        return np.ix_(*places)
 
     def minus(self, parts: Collection["Block"]) -> tuple[list["Block"], set["Block"]]:
         """What the given parts of this block leave uncovered, and which of them repeat rows."""

@@ -1,6 +1,7 @@
 """DuckDB over the Parquet files."""
 
 import glob
+import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,35 +12,33 @@ from uuid import uuid4
 import duckdb
 
 from sweep.errors import SweepError
+from sweep.storage import format_1
 from sweep.storage.folder import Folder
 from sweep.storage.record import Record
 from sweep.storage.rows import table_columns
+from sweep.storage.sql import literal
 
 SIDE_TABLES = ("images", "roles", "selection")
-
-
-def literal(value: str | float) -> str:
-    """A value as SQL. (DuckDB imports pandas to bind a parameter, which triples a short query.)"""
-    if isinstance(value, str):
-        return "'" + value.replace("'", "''") + "'"
-    return f"'{value!r}'::DOUBLE" if isinstance(value, float) else str(int(value))
+# The package's own queries are small. Each of DuckDB's threads takes memory, needed or not.
+OWN_QUERY_LIMITS = {"threads": min(os.cpu_count() or 1, 4), "memory_limit": "1GB"}
 
 
 class Database:
     """Has the views `single`, `fusion`, `images`, `roles` and `selection`.
 
-    Several sweeps are stacked, with a first column `sweep`.
+    Several sweeps are stacked, with a first column `sweep`. A finished sweep whose tables lack
+    rows, or have too many, is refused.
     """
 
-    def __init__(self, sweeps: Sequence[tuple[Folder, Record]], memory: str | None = None) -> None:
+    def __init__(
+        self, sweeps: Sequence[tuple[Folder, Record]], limits: Mapping[str, Any] | None = None
+    ) -> None:
         config: dict[str, Any] = {
             "autoinstall_known_extensions": False,  # a query must not reach for the network
             "python_enable_replacements": False,
             "temp_directory": str(Path(tempfile.gettempdir()) / f"sweep-{uuid4().hex}"),
         }
-        self.connection = duckdb.connect(
-            config=config | ({"memory_limit": memory} if memory else {})
-        )
+        self.connection = duckdb.connect(config={**config, **(limits or {})})
         self.connection.execute(
             "SET enable_progress_bar = false; SET parquet_metadata_cache = true"
         )
@@ -60,15 +59,33 @@ class Database:
 
     def _source(self, folder: Folder, record: Record, table: str) -> str | None:
         if table in SIDE_TABLES:
-            if not folder.exists(f"{table}.parquet"):
+            name = f"{table}.parquet"
+            if not folder.exists(name):
                 return None
-            names = [f"{table}.parquet"]
+            files = self._files(folder, [name])
+            if record.format == 1 and table != "images":
+                return format_1.upgraded_side_table(record, table, files)
+            return files
+        members = 0 if table == "single" else len(record.members) or 3
+        if names := [f"{table}/{name}" for name in (folder / table).names()]:
+            source = self._files(folder, names)
+            if record.format == 1:
+                columns = format_1.upgraded_columns(record, members, record.measures.columns)
+                source = f"(SELECT {columns} FROM {source})"
         else:
-            names = [f"{table}/{name}" for name in (folder / table).names()]
-        if not names:
-            members = 0 if table == "single" else len(record.members) or 3
-            columns = table_columns(members, record.measures.columns).items()
-            return f"(SELECT {', '.join(f'NULL::{kind} AS {n}' for n, kind in columns)} LIMIT 0)"
+            kinds = table_columns(members, record.measures.columns).items()
+            source = f"(SELECT {', '.join(f'NULL::{kind} AS {n}' for n, kind in kinds)} LIMIT 0)"
+        if record.finished:
+            found = self.rows(f"SELECT count(*) AS n FROM {source}")[0]["n"]
+            if found != record.rows[table]:
+                raise SweepError(
+                    f"{folder / table} has {found:,} rows, but the sweep made "
+                    f"{record.rows[table]:,}: files were lost or added. Run the sweep again, which "
+                    "computes only what is missing."
+                )
+        return source
+
+    def _files(self, folder: Folder, names: Sequence[str]) -> str:
         paths = [(folder / name).path for name in names]
         if folder.local:
             files = ", ".join(literal(glob.escape(path)) for path in paths)

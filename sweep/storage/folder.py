@@ -1,6 +1,7 @@
 """A folder on a local disk or in object storage, whose files appear whole or not at all."""
 
 import json
+import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -107,7 +108,10 @@ class Folder:
             for folder in (target.parent, scratch.parent):
                 folder.mkdir(parents=True, exist_ok=True)
             try:
-                scratch.write_bytes(content)
+                with scratch.open("wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())  # or a power cut may leave the new name empty
                 scratch.replace(target)
             finally:
                 scratch.unlink(missing_ok=True)

@@ -1,72 +1,87 @@
-"""What "best" means: one total order on the first part, averaged over repeats."""
+"""What "best" means: one total order on dev, averaged over repeats.
 
+It goes by the metric, then rank-1, then the smaller dimensions, then `config_id`.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.arrays import Flags, Floats
 from sweep.errors import SweepError, suggest
 from sweep.metrics.names import cannot_choose, higher_is_better
-from sweep.metrics.simplex import WEIGHT_NAMES
-from sweep.storage.database import Database, literal
+from sweep.protocol.scenario import Case
+from sweep.storage.blocks import Block
+from sweep.storage.configs import CONFIG_COLUMNS, Config, System
+from sweep.storage.database import Database
+from sweep.storage.fusion_means import FusionMeans
 from sweep.storage.record import Record
-from sweep.storage.rows import config_columns
+from sweep.storage.rows import block_weights, member_axes
+from sweep.storage.sql import in_case, literal, literals
 
 Row = dict[str, Any]
+Columns = Mapping[str, NDArray[Any]]
+"""`norm`, and `alpha`, `alpha_dim`, `alpha_config_id` and so on, as arrays that broadcast."""
 
-ORDER = "loss, hits DESC, used_dims, all_dims, config_id"
+DECIMALS = 12  # means are rounded, so that the order of summing cannot break a tie
+READERS = 4
 
 
 def mean(column: str) -> str:
-    """SQL for a mean, rounded so that the order of summing cannot break a tie."""
-    return f"round(avg({column}), 12)"
+    """SQL for a mean over repeats."""
+    return f"round(avg({column}), {DECIMALS})"
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """Orders configurations by a metric, then rank-1, then smaller dimensions, then `config_id`.
+    """Orders configurations by their means over some cases and repeats.
 
-    With `probe_set` None the metrics are averaged over all probe sets.
+    Its rows have a configuration's columns, `rank1`, and as `loss` the metric, negated where
+    higher is better. A configuration that lacks one of the scenarios is left out.
     """
 
     database: Database
+    fusion_means: Callable[[Sequence[tuple[Case, int]]], FusionMeans]
     record: Record
     metric: str
-    probe_set: str | None
+    cases: Sequence[Case]
+    repeats: Sequence[int]
 
     def __post_init__(self) -> None:
         if self.metric not in (rates := self.record.measures.rates):
             raise SweepError(f"'{self.metric}' was not measured. {suggest(self.metric, rates)}")
 
     def singles(self) -> list[Row]:
-        """The single configurations, best first: their columns, `loss` and rank-1 as `hits`."""
-        return self._described("single", "true", "loss, hits DESC, dim, config_id")
+        """The single configurations, best first."""
+        return self._singles
 
-    def fusions(self, where: str, most: int) -> list[Row]:
-        """Likewise the best fusions that meet an SQL condition.
+    def fusions(self, most: int, keep: Callable[[Columns], Flags] | None = None) -> list[Row]:
+        """The best fusions, of those that `keep` flags. The first has how many `tied` with it.
 
-        Those that differ only in a member of weight zero count once.
+        Fusions that differ only in a member of weight zero count once.
         """
-        leaders: dict[int, str] = {}
-        sql = f"SELECT identity, config_id FROM ({self._standings(where)}) ORDER BY {ORDER}"
-        with self.database.cursor(sql) as cursor:
-            while len(leaders) < most and (row := cursor.fetchone()):
-                leaders.setdefault(*row)
-        return self._fusions_named(list(leaders.values()), where)
-
-    def best_fusion(self) -> Row | None:
-        """The first of `fusions` and how many `tied` with it, without sorting them all."""
-        where = "true"
-        if self._rows_each == 1:  # then Parquet's statistics rule out most files
-            extreme = "max" if higher_is_better(self.metric) else "min"
-            sql = f"SELECT {extreme}({self.metric}) AS best FROM fusion WHERE {self._scope}"
-            best = self.database.rows(sql)[0]["best"]
-            where = "false" if best is None else f"{self.metric} = {literal(best)}"
-        found = self.database.rows(f"""
-            WITH standings AS MATERIALIZED ({self._standings(where)}),
-            best AS (FROM standings WHERE loss = (SELECT min(loss) FROM standings))
-            SELECT config_id, (SELECT count(DISTINCT identity) FROM best) AS tied
-            FROM best ORDER BY {ORDER} LIMIT 1
-        """)
-        return self._fusions_named([found[0]["config_id"]], where)[0] | found[0] if found else None
+        leaders: dict[Any, tuple[tuple[Any, ...], Row]] = {}
+        least, tied, cutoff = np.inf, 0, np.inf
+        for tile, loss in self._losses(keep):
+            if not (lowest := np.fmin.reduce(loss, axis=None)) <= cutoff:
+                continue
+            if lowest <= least:
+                ties = int(np.count_nonzero((loss == lowest) & self._counts_once(tile)))
+                least, tied = lowest, ties + (tied if lowest == least else 0)
+            contenders = loss <= (lowest if most == 1 else cutoff)
+            for identity, standing, row in self._best_of(tile, loss, contenders, most):
+                if identity not in leaders or standing < leaders[identity][0]:
+                    leaders[identity] = standing, row
+            leaders = dict(sorted(leaders.items(), key=lambda item: item[1][0])[:most])
+            if len(leaders) == most:
+                cutoff = list(leaders.values())[-1][1]["loss"]
+        rows = [row for _, row in leaders.values()]
+        return [rows[0] | {"tied": tied}, *rows[1:]] if rows else []
 
     def winners(self) -> list[Row]:
         """Each method's best configuration, best first, then the best fusion if there is one."""
@@ -77,59 +92,117 @@ class Ranking:
             rows[0] | {"tied": sum(row["loss"] == rows[0]["loss"] for row in rows)}
             for rows in by_method.values()
         ]
-        fusion = self.best_fusion() if self.record.members else None
-        return [*winners, fusion] if fusion else winners
+        return winners + (self.fusions(1) if self.record.members else [])
 
-    def _standings(self, where: str) -> str:
-        """SQL for what orders the fusions, and no more: millions of wide rows would be slow."""
-        weights = WEIGHT_NAMES[: len(self.record.members)]
-        dims = {weight: f"coalesce({weight}_dim, 0)" for weight in weights}
-        terms = (f"{weight}, if({weight} > 0, hash({weight}_config_id), 0)" for weight in weights)
-        fixed = {
-            "used_dims": " + ".join(f"if({weight} > 0, {dim}, 0)" for weight, dim in dims.items()),
-            "all_dims": " + ".join(dims.values()),
-            "identity": f"hash(norm, {', '.join(terms)})",
-        }
-        rows = f"""
-            SELECT config_id, {self._loss} AS loss, rank1 AS hits,
-                {", ".join(f"{sql} AS {name}" for name, sql in fixed.items())}
-            FROM fusion WHERE {self._scope} AND ({where})
-        """
-        if self._rows_each == 1:
-            return rows
-        return f"""
-            SELECT config_id, {mean("loss")} AS loss, {mean("hits")} AS hits, {", ".join(fixed)}
-            FROM ({rows}) GROUP BY ALL HAVING count(*) = {self._rows_each}
-        """
-
-    def _fusions_named(self, ids: list[str], where: str) -> list[Row]:
-        among = f"({where}) AND config_id IN ({', '.join(map(literal, ids or ['']))})"
-        rows = {row["config_id"]: row for row in self._described("fusion", among, "loss")}
-        return [rows[config_id] for config_id in ids]
-
-    def _described(self, table: str, where: str, order: str) -> list[Row]:
-        columns = config_columns(len(self.record.members) if table == "fusion" else 0)
+    @cached_property
+    def _singles(self) -> list[Row]:
         rows = self.database.rows(f"""
-            SELECT {", ".join(columns)}, {mean(self._loss)} AS loss, {mean("rank1")} AS hits
-            FROM {table} WHERE {self._scope} AND ({where})
-            GROUP BY ALL HAVING count(*) = {self._rows_each} ORDER BY {order}
+            SELECT {", ".join(CONFIG_COLUMNS)}, avg({self.metric}) AS loss, avg(rank1) AS rank1
+            FROM single
+            WHERE part = {literal(self.record.parts[0])} AND repeat IN {literals(self.repeats)}
+                AND ({" OR ".join(map(in_case, self.cases))})
+            GROUP BY ALL HAVING count(*) = {len(self.cases) * len(self.repeats)}
+                AND count({self.metric}) IN (0, count(*))
         """)
-        if rows and rows[0]["loss"] is None:
+        if not rows or rows[0]["loss"] is None:
             raise SweepError(cannot_choose(self.metric))
-        return rows
-
-    @property
-    def _loss(self) -> str:
-        return f"-{self.metric}" if higher_is_better(self.metric) else self.metric
-
-    @property
-    def _scope(self) -> str:
-        part = f"part = {literal(self.record.parts[0])}"
-        return (
-            part if self.probe_set is None else f"{part} AND probe_set = {literal(self.probe_set)}"
+        losses = self._as_loss(np.array([row["loss"] for row in rows]))
+        rates = _rank1(np.array([row["rank1"] for row in rows], np.float64))
+        for row, loss, rank1 in zip(rows, losses.tolist(), rates.tolist(), strict=True):
+            row |= {"loss": loss, "rank1": rank1}
+        return sorted(
+            rows, key=lambda r: (r["loss"], -r["rank1"], r["dim"] or np.inf, r["config_id"])
         )
 
-    @property
-    def _rows_each(self) -> int:
-        """A configuration that lacks some of these rows cannot be compared."""
-        return self.record.repeats * (len(self.record.probe_sets) if self.probe_set is None else 1)
+    @cached_property
+    def _means(self) -> FusionMeans:
+        return self.fusion_means([(case, repeat) for case in self.cases for repeat in self.repeats])
+
+    @cached_property
+    def _configs(self) -> dict[str, Config]:
+        return {self.record.label(config): config for config in map(Config.of, self.singles())}
+
+    def _as_loss(self, means: Floats) -> Floats:
+        return np.round(-means if higher_is_better(self.metric) else means, DECIMALS)
+
+    def _losses(self, keep: Callable[[Columns], Flags] | None) -> Iterator[tuple[Block, Floats]]:
+        """Each tile that has a wanted fusion, with NaN for the others."""
+
+        def read(tile: Block) -> Floats | None:
+            wanted = keep(self._columns(tile)) if keep else np.True_
+            if not wanted.any():
+                return None
+            return np.where(wanted, self._as_loss(self._means.mean(tile, self.metric)), np.nan)
+
+        tiles = self._means.tiles
+        with ThreadPoolExecutor(READERS) as readers:
+            for start in range(0, len(tiles), 2 * READERS):
+                some = tiles[start : start + 2 * READERS]
+                for tile, loss in zip(some, readers.map(read, some), strict=True):
+                    if loss is not None:
+                        yield tile, loss
+
+    def _columns(self, tile: Block) -> Columns:
+        columns = {"norm": _along(tile, "norm", tile.axes["norm"])}
+        for member, weights in zip(member_axes(tile), block_weights(tile).T, strict=True):
+            configs = [self._configs[label] for label in tile.axes[member]]
+            columns[member] = _along(tile, "weights", weights)
+            columns[f"{member}_dim"] = _along(tile, member, [c.dim or 0 for c in configs])
+            columns[f"{member}_config_id"] = _along(tile, member, [c.config_id for c in configs])
+        return columns
+
+    @cached_property
+    def _representatives(self) -> dict[str, str]:
+        """For each member, one configuration that stands for all where its weight is zero."""
+        return {m: min(self._means.shared_labels(m)) for m in member_axes(self._means.tiles[0])}
+
+    def _counts_once(self, tile: Block) -> Flags:
+        counts, columns = np.ones(tile.shape, bool), self._columns(tile)
+        for member, label in self._representatives.items():
+            stands_for_all = _along(tile, member, [own == label for own in tile.axes[member]])
+            counts &= (columns[member] > 0) | stands_for_all
+        return counts
+
+    def _best_of(
+        self, tile: Block, loss: Floats, contenders: Flags, most: int
+    ) -> Iterator[tuple[Any, tuple[Any, ...], Row]]:
+        """The identity, standing and row of enough contenders to hold the tile's best `most`."""
+        columns, members = self._columns(tile), member_axes(tile)
+        weights = block_weights(tile).tolist()
+        used_dims = sum((columns[m] > 0) * columns[f"{m}_dim"] for m in members)
+        all_dims = sum(columns[f"{m}_dim"] for m in members)
+        keys = loss, -_rank1(self._means.mean(tile, "rank1")), used_dims, all_dims
+        standings = np.array([np.broadcast_to(key, tile.shape)[contenders] for key in keys])
+        cells, seen, last = np.argwhere(contenders), set[System](), None
+        for place in np.lexsort(standings[::-1]):
+            standing = standings[:, place].tolist()
+            if len(seen) >= most and standing != last:
+                return
+            norm, *choices, weight = cells[place]
+            chosen = (self._configs[tile.axes[m][i]] for m, i in zip(members, choices, strict=True))
+            system = System(tuple(chosen), tuple(weights[weight]), tile.axes["norm"][norm])
+            row = system.columns() | {"loss": standing[0], "rank1": -standing[1]}
+            seen.add(identity := system.active())
+            last = standing
+            yield identity, (*standing, row["config_id"]), row
+
+
+def same_members(fusion: Mapping[str, Any]) -> Callable[[Columns], Flags]:
+    """For `Ranking.fusions`: those that have a row's `alpha_config_id` and so on."""
+
+    def keep(columns: Columns) -> Flags:
+        flags = np.ones(1, bool)
+        for name in (name for name in fusion if name.endswith("_config_id")):
+            flags = flags & (columns[name] == fusion[name])
+        return flags
+
+    return keep
+
+
+def _rank1(means: Floats) -> Floats:
+    """Trials without ranks tie at 0."""
+    return np.nan_to_num(np.round(means, DECIMALS))
+
+
+def _along(tile: Block, axis: str, values: Any) -> NDArray[Any]:
+    return np.reshape(values, [-1 if name == axis else 1 for name in tile.axes])

@@ -1,19 +1,48 @@
 """A results folder, opened for reading."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from typing import Self
 
+from sweep.console import notice
 from sweep.errors import SweepError, some, suggest
-from sweep.storage.database import Database, literal
+from sweep.protocol.scenario import Case
+from sweep.storage import format_1
+from sweep.storage.block_files import read_blocks
+from sweep.storage.blocks import Block
+from sweep.storage.database import OWN_QUERY_LIMITS, Database
 from sweep.storage.folder import Folder
+from sweep.storage.fusion_means import FusionMeans
 from sweep.storage.ranking import Ranking, Row
-from sweep.storage.record import RECORD, Record, read_record
+from sweep.storage.record import FORMAT, RECORD, SPARE_RECORD, Record
 from sweep.storage.rows import config_columns
+from sweep.storage.sql import literal
 from sweep.storage.summary import SUMMARY_FILE, Summary
 
-OWN_QUERY_MEMORY = "400MB"  # past this DuckDB spills to disk, so the driver stays small
+
+def read_record(folder: Folder) -> Record | None:
+    """The folder's record in today's form, or None if it holds no sweep."""
+    for name in (RECORD, SPARE_RECORD):
+        if isinstance(content := folder.read_json(name), dict) and "format" in content:
+            break
+    else:
+        if not folder.exists(RECORD):
+            return None
+        raise DamagedRecord(f"{folder / RECORD} is damaged. Run the sweep again to restore it.")
+    if content["format"] > FORMAT:
+        raise SweepError(
+            f"{folder} has format {content['format']}, and this version reads up to {FORMAT}. "
+            "Upgrade subspace-sweep."
+        )
+    return Record.model_validate(
+        format_1.upgraded_record(content) if content["format"] == 1 else content
+    )
+
+
+class DamagedRecord(SweepError):
+    """Neither copy of `sweep.json` can be read."""
 
 
 @dataclass(frozen=True)
@@ -34,18 +63,16 @@ class Stored:
             f"{folder} holds no sweep. Give a folder that `sweep run` wrote: ROOT/NAME."
         )
 
-    @cached_property
-    def database(self) -> Database:
-        return Database([(self.folder, self.record)], OWN_QUERY_MEMORY)
+    def last_finished(self) -> "Stored":
+        """This sweep or, while a later run is incomplete, the sweep as it last finished.
 
-    @cached_property
-    def answer(self) -> Summary:
-        self.require_finished()
-        if (content := self.folder.read_json(SUMMARY_FILE)) is None:
-            raise SweepError(
-                f"{self.folder / SUMMARY_FILE} is missing. Run the sweep again to restore it."
-            )
-        return Summary.model_validate(content)
+        The latter has its winners and their scores, but its tables may have changed since.
+        """
+        if self.record.finished or not self.record.previous:
+            self.require_finished()
+            return self
+        notice(f"The latest run in {self.folder} has not finished; this is from the one before.")
+        return Stored(self.folder, self.record.previous)
 
     def require_finished(self) -> None:
         if not self.record.finished:
@@ -54,24 +81,59 @@ class Stored:
                 "`sweep query` shows the rows so far."
             )
 
-    def ranking(self, probe_set: str | None, metric: str | None = None) -> Ranking:
-        return Ranking(self.database, self.record, metric or self.record.select, probe_set)
+    @cached_property
+    def database(self) -> Database:
+        return Database([(self.folder, self.record)], OWN_QUERY_LIMITS)
 
-    def probe_set(self, name: str | None) -> str:
-        """The named probe set. The name may be left out where there is only one."""
-        known = self.record.probe_sets
-        if name is None and len(known) > 1:
+    @cached_property
+    def answer(self) -> Summary:
+        self.require_finished()
+        if (content := self.folder.read_json(SUMMARY_FILE)) is None:
+            raise SweepError(
+                f"{self.folder / SUMMARY_FILE} is missing or damaged. Run the sweep again to "
+                "restore it."
+            )
+        if self.record.format == 1:
+            content = format_1.upgraded_summary(content, self.record)
+        return Summary.model_validate(content)
+
+    def ranking(
+        self, case: Case, metric: str | None = None, across: bool = False, repeat: int = 0
+    ) -> Ranking:
+        """The order that chooses a case's winners.
+
+        Args:
+            across: by the mean over all probe sets of the case's enrolment size.
+            repeat: the one that chooses, where each does. Otherwise all of them choose together.
+        """
+        record = self.record
+        cases = [own for own in record.cases if own.enrol == case.enrol] if across else [case]
+        repeats = [repeat] if record.chooses_each_repeat else range(record.repeats)
+        metric = metric or record.select
+        return Ranking(self.database, self._fusion_means, record, metric, cases, repeats)
+
+    def case(self, probe_set: str | None, enrol: int | None = None) -> Case:
+        """The named case. Either name may be left out where the sweep has only one."""
+        known, sizes = self.record.probe_sets, self.record.sizes
+        if probe_set is None and len(known) > 1:
             raise SweepError(f"Name a probe set (--probe-set): {', '.join(known)}.")
-        if name is not None and name not in known:
-            raise SweepError(f"There is no probe set '{name}'. {suggest(name, known)}")
-        return name or known[0]
+        if probe_set is not None and probe_set not in known:
+            raise SweepError(f"There is no probe set '{probe_set}'. {suggest(probe_set, known)}")
+        if enrol not in sizes and (enrol is not None or len(sizes) > 1):
+            choices = f"one of {', '.join(map(str, sizes))}" if sizes[0] else "none here"
+            raise SweepError(f"Name an enrolment size (--enrol) of this sweep: {choices}.")
+        return Case(probe_set or known[0], enrol or sizes[0])
 
-    def find(self, which: str | None, probe_set: str) -> Row:
+    def find(self, which: str | None, case: Case, repeat: int) -> Row:
         """The columns of the overall winner, of a method's or `fusion`'s, or of a `config_id`."""
-        outcome = self.answer.probe_sets[probe_set]
-        named = {winner.name: winner.config for winner in outcome.winners if winner.config}
+        if not 0 <= repeat < self.record.repeats:
+            raise SweepError(
+                f"There is no repeat {repeat}: they run from 0 to {self.record.repeats - 1}."
+            )
+        outcome = self.answer.probe_sets[self.record.case_names[case]]
+        named = {winner.name: winner for winner in outcome.winners if winner.config}
         if which is None or which in named:
-            return outcome.overall.config if which is None else named[which]
+            return (outcome.overall if which is None else named[which]).config_in(repeat)
         for table, members in (("single", 0), ("fusion", len(self.record.members))):
             columns = ", ".join(config_columns(members))
             sql = f"SELECT {columns} FROM {table} WHERE config_id = {literal(which)} LIMIT 1"
@@ -80,3 +142,18 @@ class Stored:
         raise SweepError(
             f"No row has the config_id '{which}'. Give one, or a winner: {', '.join(named)}."
         )
+
+    def _fusion_means(self, scenarios: Sequence[tuple[Case, int]]) -> FusionMeans:
+        return FusionMeans(self.folder / "fusion", self._fusion_blocks, scenarios)
+
+    @cached_property
+    def _fusion_blocks(self) -> dict[str, Block]:
+        blocks = read_blocks(self.folder / "fusion")
+        if damaged := [name for name, block in blocks.items() if block is None]:
+            raise SweepError(
+                f"Files in {self.folder / 'fusion'} are damaged: {some(damaged)}. Run the sweep "
+                "again to replace them."
+            )
+        return {
+            n: format_1.upgraded_block(block, self.record) for n, block in blocks.items() if block
+        }

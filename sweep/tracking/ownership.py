@@ -14,8 +14,8 @@ from typing import Any
 from sweep.digest import digest
 from sweep.errors import SweepError
 from sweep.storage.folder import Folder
-from sweep.storage.record import RECORD, read_record
-from sweep.storage.stored import Stored
+from sweep.storage.record import RECORD
+from sweep.storage.stored import Stored, read_record
 from sweep.tracking.artifacts import home_of
 from sweep.tracking.runs import SUMMARY
 from sweep.tracking.store import Store

@@ -7,10 +7,11 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from sweep.digest import digest
-from sweep.metrics.simplex import WEIGHT_NAMES
+from sweep.protocol.scenario import Case
 from sweep.storage.configs import System
-from sweep.storage.database import literal
+from sweep.storage.ranking import same_members
 from sweep.storage.rows import config_columns
+from sweep.storage.sql import literal
 from sweep.storage.stored import Stored
 from sweep.storage.summary import interval_ends
 
@@ -49,16 +50,17 @@ def default_keys(stored: Stored, most: int | None) -> list[str]:
     outcomes, database = stored.answer.probe_sets, stored.database
     winners = _in_turn([outcome.overall, *outcome.winners] for outcome in outcomes.values())
     keys = [winner.config["config_id"] for winner in winners if winner.config]
-    keys += [row["config_id"] for row in stored.ranking(None).singles()]
+    of_each_size = {case.enrol: case for case in stored.record.cases}.values()
+    singles = (stored.ranking(case, across=True).singles() for case in of_each_size)
+    keys += [row["config_id"] for row in _in_turn(singles)]
     if most is None:
         keys += [row["config_id"] for row in database.rows("SELECT DISTINCT config_id FROM fusion")]
     elif len(set(keys)) < most:
         simplexes = []
         for probe_set, outcome in outcomes.items():
             for config in (winner.config for winner in outcome.winners if winner.kind == "fusion"):
-                columns = [f"{name}_config_id" for name in WEIGHT_NAMES if name in config]
-                same_members = " AND ".join(f"{c} = {literal(config[c])}" for c in columns)
-                simplexes.append(stored.ranking(probe_set).fusions(same_members, most))
+                ranking = stored.ranking(stored.record.case_named(probe_set))
+                simplexes.append(ranking.fusions(most, same_members(config)))
         keys += [row["config_id"] for row in _in_turn(simplexes)]
     return list(dict.fromkeys(keys))[:most]
 
@@ -88,13 +90,14 @@ def configuration_runs(stored: Stored, keys: Sequence[str]) -> list[Run]:
             continue
         columns = list(config_columns(members))
         for row in stored.database.rows(f"""
-            SELECT {", ".join(columns)}, probe_set, part, {means}
+            SELECT {", ".join(columns)}, probe_set, enrol, part, {means}
             FROM {table} WHERE config_id IN ({", ".join(map(literal, left))}) GROUP BY ALL
         """):
             if (key := row["config_id"]) not in runs:
                 params = {name: str(row[name]) for name in columns if row[name] is not None}
                 runs[key] = Run(key, System.of(row).title()[:250], params, {"kind": table})
-            runs[key].metrics |= _keyed({m: row[m] for m in metrics}, row["probe_set"], row["part"])
+            case = record.case_names[Case(row["probe_set"], row["enrol"])]
+            runs[key].metrics |= _keyed({m: row[m] for m in metrics}, case, row["part"])
     for probe_set, outcome in stored.answer.probe_sets.items():
         for winner in outcome.winners:
             if run := runs.get(winner.config.get("config_id")):

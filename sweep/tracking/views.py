@@ -15,13 +15,13 @@ MOST_PROBE_SETS = 8  # more would overflow a tag
 
 def chart_room(record: Record) -> dict[str, int]:
     """How many runs of each kind are `CHARTED`, so that neither crowds the other out."""
-    configs = record.rows["single"] // (record.repeats * len(record.probe_sets) * len(record.parts))
+    configs = record.rows["single"] // (record.repeats * len(record.cases) * len(record.parts))
     singles = min(configs, CHARTED_SINGLES if record.members else LOADED_RUNS)
     return {"single": singles, "fusion": LOADED_RUNS - singles}
 
 
 def experiment_tags(record: Record) -> dict[str, str]:
-    probe_sets = record.probe_sets[:MOST_PROBE_SETS]
+    probe_sets = list(record.case_names.values())[:MOST_PROBE_SETS]
     weights = list(WEIGHT_NAMES[: len(record.members)])
     eers = [metric_key("eer", name, record.parts[0]) for name in probe_sets]
     metrics = [

@@ -83,6 +83,7 @@ def test_a_file_copied_by_hand_doubles_no_row(first, tmp_path):
         ({"preprocess.equalize": True}, "preprocess.equalize was False and is now True"),
         ({"protocol.seed": 1}, r"roles changed \(protocol.seed was 0 and is now 1"),
         ({"protocol.holdout": 0}, "protocol.holdout was 0.5"),
+        ({"protocol.enrol": 3}, "protocol.enrol was 2 and is now 3"),
         ({"protocol.probes.hard": "shot = 1"}, "protocol.probes.hard was"),
         ({"data.synthetic.subjects": 13}, r"images changed \(new: "),
     ],

@@ -72,7 +72,7 @@ def test_overrides_are_toml_or_text_and_their_paths_start_from_the_shell(tmp_pat
         ("fusion.step = 0.0001", "50,015,001 weights"),
         ("fusion.step = 0.3", "does not divide 1"),
         ("fusion.methods = ['pca', 'lda']", "'lda' is fused but not swept"),
-        ("fusion.methods = ['pca']", "2 to 4"),
+        ("fusion.methods = ['pca']", "2 to 12"),
         ("fusion.members = 0", "whole number from 1"),
         ("metrics.select = 'err'", "Did you mean 'eer'"),
         ("metrics = {fmr = [1e-6], select = 'fnmr_at_0_000001'}", "cannot choose winners"),

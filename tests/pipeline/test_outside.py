@@ -83,22 +83,6 @@ def test_a_change_to_a_users_code_is_not_resumed_over(own_file, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("dim", "message"),
-    [
-        (13, "Fitting own 13 failed: RuntimeError: unlucky"),
-        (14, "own-14-concat-euclidean gave a NaN"),
-    ],
-)
-def test_a_failed_task_names_its_configuration_and_keeps_results(dim, message, own_file, tmp_path):
-    before = sweep.run(own_file, tmp_path).single
-    with pytest.raises(sweep.SweepError, match=message):
-        sweep.run(own_file, tmp_path, overrides={"methods.own.dims": [dim, 40]})
-    pd.testing.assert_frame_equal(sweep.load(tmp_path / "small").single, before)
-    with pytest.raises(sweep.SweepError, match="not finished"):
-        sweep.load(tmp_path / "small").best()
-
-
-@pytest.mark.parametrize(
     ("change", "message"),
     [({"class": "absent:Thing"}, "cannot load absent"), ({"dim_param": "cont"}, "mean 'count'")],
 )
@@ -265,19 +249,6 @@ def test_another_class_or_seed_is_not_resumed_over(tmp_path):
     changes = {}, sparse, {"protocol.seed": 1}
     left = [sweep.plan(SMALL, tmp_path, overrides=settings | c).single_rows_left for c in changes]
     assert left == [0, 2, 2]
-
-
-def test_a_file_edited_after_it_was_imported_is_told_apart(own_file, tmp_path, monkeypatch):
-    def origin(transformer):
-        return sweep.plan(own_file, overrides={"methods.own.class": transformer}).grid.study.origins
-
-    named = origin("own_method:Thinned")
-    loaded = sys.modules["own_method"].Thinned
-    before = origin(loaded)
-    (tmp_path / "own_method.py").write_text(OWN_METHOD.replace("else 1", "else 2"))
-    stale = origin(loaded)
-    assert origin("own_method:Thinned") != named
-    assert before != stale != origin(sys.modules["own_method"].Thinned)
 
 
 def test_a_dimension_that_a_transformer_cannot_give_is_left_out(tmp_path):

@@ -21,6 +21,8 @@ from tests.sweeps import SMALL, table
 
 pytestmark = pytest.mark.usefixtures("ray_session")
 
+SUBSPACES = [name for name, method in METHODS.items() if method.learns]
+SIGNED = [name for name, matcher in MATCHERS.items() if not matcher.needs_unsigned]
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 
 
@@ -29,7 +31,7 @@ def test_every_row_equals_a_plain_implementation(tmp_path):
         "protocol": SMALL["protocol"]
         | {"unenrolled": "impostors"}
         | {"train": "condition = 'expression'", "order": "random", "repeats": 2},
-        "methods": {name: {"dims": [3, 5], "matchers": list(MATCHERS)} for name in METHODS},
+        "methods": {name: {"dims": [3, 5], "matchers": SIGNED} for name in SUBSPACES},
         "fusion": {"methods": ["pca_fs", "lda", "2dpca", "csa"], "step": 0.5, "members": 2}
         | {"norms": ["none", "zscore", "minmax"]},
         "metrics": {"ranks": [3], "fmr": [0.05]},
@@ -71,7 +73,7 @@ def test_every_row_equals_a_plain_implementation(tmp_path):
         return scores(row["repeat"], row["probe_set"], *config)
 
     single, fusion = table(tmp_path / "small", "single"), table(tmp_path / "small", "fusion")
-    assert len(single) == (4 + 2 * 3) * 2 * len(MATCHERS) * 2 * 2 * 2
+    assert len(single) == (4 + 2 * 3) * 2 * len(SIGNED) * 2 * 2 * 2
     assert len(fusion) == 2**4 * 3 * 10 * 2 * 2 * 2
     for row in [*single.to_dict("records"), *fusion.sample(400, random_state=0).to_dict("records")]:
         probes, _, owners = having(row["repeat"], "probe", row["probe_set"])

@@ -76,7 +76,7 @@ def test_the_simplex_holds_the_means_over_repeats(awkward):
     winner = next(w for w in stored.answer.probe_sets["a'b"].winners if w.kind == "fusion")
     rows = simplex_rows(stored, "a'b", winner.config)
     assert len(rows) == 2 * 35
-    own = [row["eer"] for row in rows if all(row[w] == winner.config[w] for w in WEIGHT_NAMES)]
+    own = [row["eer"] for row in rows if all(row[w] == winner.config[w] for w in WEIGHT_NAMES[:4])]
     assert own == pytest.approx([winner.chosen_on["eer"], winner.metrics["eer"]])
 
 
@@ -92,9 +92,9 @@ def test_the_selection_figure_shows_the_picks(awkward):
 def test_the_explorer_lists_fusions_in_the_one_order(request, case, probe_set, metric):
     stored = Stored.open(request.getfixturevalue(case))
     expected = ranked(table(stored.folder.path, "fusion").query("probe_set == @probe_set"), metric)
-    found = best_fusions(stored, probe_set, metric, "alpha < 0.6", 2)
+    found = best_fusions(stored, probe_set, metric, lambda of: of["alpha"] < 0.6, 2)
     assert [row["config_id"] for row in found] == list(expected.query("alpha < 0.6").config_id[:2])
-    assert best_fusions(stored, probe_set, metric, "alpha > 1", 2) == []
+    assert best_fusions(stored, probe_set, metric, lambda of: of["alpha"] > 1, 2) == []
 
 
 def test_the_explorer_offers_the_members_that_were_fused(small):

@@ -2,8 +2,8 @@
 
 from math import ceil, prod
 
-from sweep.metrics.simplex import WEIGHT_NAMES
 from sweep.storage.blocks import Block
+from sweep.storage.rows import member_axes
 
 ENOUGH_TASKS = 2000  # at least two for each of 1,000 cores; more would only burden the driver
 SHORTEST_TASK_SECONDS = 0.6
@@ -19,11 +19,11 @@ def tile_limits(block: Block, n_trials: int, total_rows: int) -> dict[str, int]:
     """
     seconds_per_row = 2e-6 + 5e-11 * n_trials / len(block.axes["part"])  # roughly
     rows = min(max(SHORTEST_TASK_SECONDS / seconds_per_row, total_rows / ENOUGH_TASKS), MOST_ROWS)
-    members = {name: len(block.axes[name]) for name in WEIGHT_NAMES if name in block.axes}
+    members = {name: len(block.axes[name]) for name in member_axes(block)}
     weights = min(len(block.axes["weights"]), MOST_WEIGHTS)
-    rows_per_team = weights * len(block.axes["part"]) * len(block.axes["norm"])
+    rows_per_combination = weights * len(block.axes["part"]) * len(block.axes["norm"])
     while members[longest := max(members, key=members.__getitem__)] > 1 and (
-        prod(members.values()) * rows_per_team > rows
+        prod(members.values()) * rows_per_combination > rows
         or task_bytes(sum(members.values()), n_trials) > MOST_SCORE_BYTES
     ):
         members[longest] = min(members[longest] - 1, ceil(members[longest] * 0.9))

@@ -1,0 +1,39 @@
+"""What a command that runs a sweep prints at its end."""
+
+import shlex
+from collections.abc import Callable
+
+import sweep
+
+
+def conclude(run: Callable[[], "sweep.Results"], root: str) -> None:
+    """Run a sweep, and show its winners and the next steps. Failures are named last."""
+    from sweep.api.running import PartlyFailed
+
+    try:
+        _show_outcome(run(), root)
+    except PartlyFailed as failed:
+        _show_outcome(failed.results, root)
+        raise
+
+
+def _show_outcome(results: "sweep.Results", root: str) -> None:
+    from sweep.credentials import has_credentials
+    from sweep.report.terminal import show_answer
+
+    show_answer(answer := results.answer())
+    folder = shlex.quote(results.folder)
+    ui = "sweep ui" if root == "results" else f"sweep ui --results {shlex.quote(root)}"
+    if "://" in results.folder:
+        ui = f"sweep log {folder}\n  sweep ui"
+    print(f"\nResults are in {results.folder}. Next:")
+    print(f"  sweep report {folder}\n  {ui}")
+    # The mean on dev, as a minimum over eval or over repeats would flatter.
+    has_sizes = len({outcome.enrol for outcome in answer.probe_sets.values()}) > 1
+    keys = "probe_set, enrol" if has_sizes else "probe_set"
+    print(
+        f'  sweep query {folder} "SELECT {keys}, config_id, avg(eer) AS eer '
+        f"FROM single WHERE part = '{answer.parts[0]}' GROUP BY ALL ORDER BY eer LIMIT 20\""
+    )
+    if has_credentials(root):
+        print("These leave out your keys. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")

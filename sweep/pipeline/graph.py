@@ -1,0 +1,259 @@
+"""How the stages feed each other. Each node is asked for once, under a key of its content."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from sweep.arrays import Indices
+from sweep.digest import digest
+from sweep.matching import MATCHERS
+from sweep.matching.base import Enrolment
+from sweep.pipeline import stages
+from sweep.pipeline.feature_batches import FeatureBatches
+from sweep.pipeline.fits import fit_of, largest_dims
+from sweep.pipeline.own import OwnMethod
+from sweep.pipeline.selection import Selection
+from sweep.pipeline.study import Study
+from sweep.protocol.scenario import Roles, Scenario
+from sweep.runner import Handle, Runner
+from sweep.storage.blocks import Block
+from sweep.storage.configs import Config
+
+BASES_PER_TASK = 8
+CONCAT_DIMS_PER_TASK = 12
+KEPT_BYTES = 2 * 10**9  # of finished repeats' nodes, which later phases would use again
+
+
+class Graph:
+    """
+    Args:
+        configs: all that may be asked for, which fixes the size of the nested methods' fits.
+    """
+
+    def __init__(self, study: Study, runner: Runner, configs: Iterable[Config]) -> None:
+        self.study, self.runner = study, runner
+        self._features = FeatureBatches(study, runner)
+        self._largest = largest_dims(configs)
+        self._bases: dict[Hashable, Handle] = {}
+        self._projections: dict[Hashable, Handle] = {}
+        self._enrolled: dict[Hashable, Handle] = {}
+        self._new: list[tuple[dict[Hashable, Handle], Hashable]] = []
+        self._new_bytes = self._kept_bytes = 0
+
+    def apart(self) -> "Graph":
+        """A graph that shares no task with other configurations, but for features and bases."""
+        graph = copy(self)
+        graph._projections, graph._enrolled, graph._new = {}, {}, []
+        return graph
+
+    def end_repeat(self) -> None:
+        """Let go of the nodes made since the last call, unless there is room to keep them."""
+        if self._kept_bytes + self._new_bytes <= KEPT_BYTES:
+            self._kept_bytes += self._new_bytes
+        else:
+            for nodes, key in self._new:
+                del nodes[key]
+        self._new, self._new_bytes = [], 0
+
+    def basis(self, config: Config, roles: Roles) -> Handle | None:
+        """None for a method that learns nothing."""
+        fit, method = self._fit(config), self.study.methods[config.method]
+        if not method.learns:
+            return None
+        if (key := self._basis_key(fit, roles)) not in self._bases:
+            gallery = None
+            if self._learns_from_gallery(fit, roles):
+                gallery = self._select(fit, roles.gallery), roles.gallery_labels
+            size, count = self._item_size(fit), len(roles.train)
+            inputs = fit, self._select(fit, roles.train), roles.train_labels, gallery
+            handle = self.runner.call(
+                stages.fit,
+                f"Fitting {fit.title()}",
+                32 * count * size,
+                *(self.study.learner(fit.method), *inputs),
+            )
+            axes = 1 if method.needs_images else min(fit.dim or count, count)
+            self._add(self._bases, {key: handle}, 8 * size * axes)
+        return self._bases[key]
+
+    def report_fit(self, config: Config, roles: Roles) -> Handle:
+        inputs = self.study.methods[config.method], self._select(config, roles.train[:1])
+        what = f"Trying {self._fit(config).title()}"
+        return self.runner.call(stages.report_fit, what, 0, self.basis(config, roles), *inputs)
+
+    def enrolled(self, group: Sequence[Config], roles: Roles) -> Handle:
+        """For a group from `_groups`. One that was enrolled as part of a larger group is reused."""
+        first = group[0]
+        if (roles.key, first) not in self._enrolled:
+            gallery, training, cohort = (
+                None if rows is None else self._projected(first, roles, rows)
+                for rows in self._enrolment_rows(group, roles)
+            )
+            people = Enrolment(gallery, roles.gallery_labels, training, cohort)  # type: ignore[arg-type]
+            inputs = group, self.study.methods[first.method], self.basis(first, roles), people
+            size = 8 * len(roles.gallery) * self._feature_count(self._fit(first))
+            memory = 40 * len(roles.gallery) ** 2 + 3 * size
+            handle = self.runner.call(stages.enrol, _named(group), memory, *inputs)
+            self._add(
+                self._enrolled, {(roles.key, c): handle for c in group}, size * len(group) // 2
+            )
+        return self._enrolled[roles.key, first]
+
+    def single_rows(
+        self, block: Block, configs: Mapping[str, Config], scenarios: Sequence[Scenario]
+    ) -> Iterator[tuple[Block, Handle]]:
+        """Cut a block of one repeat into those that share their matchers, and ask for each file."""
+        labels = {configs[label]: label for label in block.axes["config"]}
+        measures = self.study.experiment.metrics.measures
+        memory = 80 * max(len(scenario.named.trials) for scenario in scenarios)
+        for group, scorings in self._scorings(labels, scenarios):
+            own = {labels[config]: config for config in group}
+            piece = block.having(config=list(own))
+            inputs = piece, own, measures, scorings
+            yield piece, self.runner.call(stages.single_rows, _named(group), memory, *inputs)
+
+    def scores(self, configs: Iterable[Config], scenario: Scenario) -> dict[Config, Handle]:
+        """For each configuration, a handle to a mapping that holds its score vector."""
+        handles: dict[Config, Handle] = {}
+        for group, [scoring] in self._scorings(configs, [scenario]):
+            memory = 8 * (len(group) + 8) * len(scenario.named.trials)
+            handle = self.runner.call(stages.score, _named(group), memory, group, scoring)
+            handles |= dict.fromkeys(group, handle)
+        return handles
+
+    def _scorings(
+        self, configs: Iterable[Config], scenarios: Sequence[Scenario]
+    ) -> Iterator[tuple[list[Config], list[Any]]]:
+        """Groups of configurations, each with what scores it in each scenario of one repeat."""
+        groups = self._groups(configs, scenarios[0])
+        by_fit: dict[Config, list[Config]] = {}
+        for config in (config for group in groups for config in group):
+            by_fit.setdefault(self._fit(config), []).append(config)
+        for group in groups:
+            if given := self.study.inputs.scores.get(group[0].method):
+                shared = (self.runner.share(given[scenario.case]) for scenario in scenarios)
+                trials = (scenario.named.trials for scenario in scenarios)
+                yield group, list(map(stages.OutsideScores, trials, shared))
+                continue
+            for matchups in zip(*(scenario.matchups for scenario in scenarios), strict=True):
+                probes = [matchup.probes for matchup in matchups]
+                self._project_ahead(self._fit(group[0]), by_fit, matchups[0].roles, probes)
+            yield group, [self._matching(group, scenario) for scenario in scenarios]
+
+    def _matching(self, group: Sequence[Config], scenario: Scenario) -> stages.Matching:
+        matchups = [
+            (self.enrolled(group, m.roles), self._projected(group[0], m.roles, m.probes), m.pairs)
+            for m in scenario.matchups
+        ]
+        return stages.Matching(scenario.named.trials, matchups)
+
+    def _groups(self, configs: Iterable[Config], scenario: Scenario) -> list[list[Config]]:
+        """Configurations that one task should enrol, or that one task did."""
+        groups: dict[Hashable, list[Config]] = {}
+        dims: dict[Hashable, dict[int | None, int]] = {}
+        for c in dict.fromkeys(configs):
+            earlier = tuple(self._enrolled.get((m.roles.key, c)) for m in scenario.matchups)
+            shared = self._fit(c), c.matcher, c.kernel, c.c, c.strategy == "concat", earlier
+            seen = dims.setdefault(shared, {})
+            place = seen.setdefault(c.dim, len(seen)) if c.strategy == "concat" else 0
+            groups.setdefault((shared, place // CONCAT_DIMS_PER_TASK), []).append(c)
+        return list(groups.values())
+
+    def _enrolment_rows(self, configs: Sequence[Config], roles: Roles) -> list[Indices | None]:
+        """The gallery, and the training images and the cohort where a matcher needs them."""
+        needs_training = any(MATCHERS[str(config.matcher)].needs_training for config in configs)
+        needs_cohort = any(config.cohort_norm != "none" for config in configs)
+        return [
+            roles.gallery,
+            roles.train if needs_training else None,
+            roles.cohort if needs_cohort else None,
+        ]
+
+    def _projected(self, config: Config, roles: Roles, rows: Indices) -> Any:
+        """These rows' features, as a stage takes them."""
+        fit = self._fit(config)
+        if not self.study.methods[fit.method].learns:
+            return self._select(fit, rows)
+        self._project([fit], roles, [rows])
+        return self._projections[self._basis_key(fit, roles), digest(rows)]
+
+    def _project_ahead(
+        self,
+        fit: Config,
+        by_fit: Mapping[Config, Sequence[Config]],
+        roles: Roles,
+        probes: Sequence[Indices],
+    ) -> None:
+        """Ask in one task for all that a fit will need, and for its siblings of other sizes."""
+
+        def is_missing(fit: Config) -> bool:
+            return (self._basis_key(fit, roles), digest(probes[0])) not in self._projections
+
+        if not self.study.methods[fit.method].learns or not is_missing(fit):
+            return
+        fits = [fit]
+        # A user's transformer may be slow, so each of its fits gets a task of its own.
+        if not isinstance(self.study.learner(fit.method), OwnMethod):
+            siblings = (f for f in by_fit if f != fit and fit_of(f, None) == fit_of(fit, None))
+            fits += list(filter(is_missing, siblings))[: BASES_PER_TASK - 1]
+        enrolment = [rows for rows in self._enrolment_rows(by_fit[fit], roles) if rows is not None]
+        self._project(fits, roles, [*enrolment, *probes])
+
+    def _project(self, fits: Sequence[Config], roles: Roles, row_sets: Sequence[Indices]) -> None:
+        bases = [self._basis_key(fit, roles) for fit in fits]
+        wanted = {
+            name: rows
+            for rows in row_sets
+            if (bases[0], name := digest(rows)) not in self._projections
+        }
+        if not wanted:
+            return
+        keys = [(basis, name) for name in wanted for basis in bases]
+        size = 8 * sum(map(len, wanted.values())) * sum(map(self._feature_count, fits))
+        handles = self.runner.call_for_several(
+            len(keys),
+            stages.project,
+            f"Projecting with {', '.join(fit.title() for fit in fits)}",
+            2 * size,
+            [self.basis(fit, roles) for fit in fits],
+            [self._select(fits[0], rows) for rows in wanted.values()],
+        )
+        self._add(self._projections, dict(zip(keys, handles, strict=True)), size)
+
+    def _add(self, nodes: dict[Hashable, Handle], new: Mapping[Any, Handle], size: int) -> None:
+        self._new += [(nodes, key) for key in new if key not in nodes]
+        self._new_bytes += size
+        nodes |= new
+
+    def _fit(self, config: Config) -> Config:
+        """What is fitted for a configuration: for a nested method, its largest dimension."""
+        is_nested = self.study.methods[config.method].nested
+        return fit_of(config, self._largest[fit_of(config, None)] if is_nested else config.dim)
+
+    def _basis_key(self, fit: Config, roles: Roles) -> Hashable:
+        """Repeats that train on the same images share a basis."""
+        return fit, roles.key if self._learns_from_gallery(fit, roles) else digest(roles.train)
+
+    def _learns_from_gallery(self, fit: Config, roles: Roles) -> bool:
+        has_own = len(roles.gallery) > 0 and not np.array_equal(roles.train, roles.gallery)
+        return self.study.methods[fit.method].sees_gallery and has_own
+
+    def _select(self, config: Config, rows: Indices) -> Selection:
+        return self._features.select(self.study.chain_of(config), rows)
+
+    def _item_size(self, config: Config) -> int:
+        return prod(self.study.chain_of(config).layout.shape)
+
+    def _feature_count(self, fit: Config) -> int:
+        """Roughly how many features a fit gives, to size tasks by."""
+        method, shape = self.study.methods[fit.method], self.study.chain_of(fit).layout.shape
+        if not fit.dim:
+            return prod(shape)
+        return fit.dim * (shape[0] if method.columns else fit.dim if method.needs_images else 1)
+
+
+def _named(group: Sequence[Config]) -> str:
+    return group[0].config_id + (f" to {group[-1].config_id}" if len(group) > 1 else "")

@@ -1,0 +1,118 @@
+"""An experiment's data, loaded and checked: images, scenarios, embeddings and outside scores."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from sweep.arrays import Floats, Indices
+from sweep.datasets.dataset import Dataset, load_dataset
+from sweep.digest import digest
+from sweep.errors import SweepError
+from sweep.experiment.schema import Experiment
+from sweep.protocol.design import (
+    Design,
+    design_for_images,
+    design_for_scores,
+    images_named,
+    scores_of,
+)
+from sweep.protocol.scenario import Case, Scenario
+from sweep.protocol.score_trials import check_direction
+from sweep.scores.embeddings import read_embeddings
+from sweep.scores.score_files import ScoreSet, match_trials
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Score files alone have no dataset. The dictionaries go by the names of methods."""
+
+    dataset: Dataset | None
+    design: Design
+    embeddings: dict[str, Floats] = field(default_factory=dict)
+    scores: dict[str, dict[Case, Floats]] = field(default_factory=dict)
+    fingerprints: dict[str, str] = field(default_factory=dict)  # of those embeddings and scores
+
+    @classmethod
+    def load(cls, experiment: Experiment) -> Self:
+        methods, protocol = experiment.methods, experiment.protocol
+        files = {name: own.scores for name, own in methods.items() if own.scores}
+        if experiment.data is None:
+            matched = match_trials(list(files.values()))
+            inputs = cls(None, design_for_scores(matched, protocol))
+            for member, name in enumerate(files):
+                inputs._add_scores(name, matched, member, methods[name].distances)
+        else:
+            dataset = load_dataset(
+                experiment.data,
+                experiment.preprocess,
+                decode_images=any(own.needs_images for own in methods.values()),
+                only=images_named(protocol),
+            )
+            groups = experiment.metrics.groups
+            inputs = cls(dataset, design_for_images(dataset, protocol, experiment.cohort, groups))
+            for name, file in files.items():
+                inputs._add_scores(name, match_trials([file]), 0, methods[name].distances)
+            for name, own in methods.items():
+                if own.embeddings:
+                    vectors = read_embeddings(own.embeddings, dataset.table["path"].to_pylist())
+                    inputs.embeddings[name] = np.ascontiguousarray(vectors)
+                    inputs.fingerprints[name] = digest(inputs.embeddings[name])
+        inputs._check_metrics(experiment)
+        return inputs
+
+    @cached_property
+    def scenarios(self) -> dict[tuple[Case, int], Scenario]:
+        return {(scenario.case, scenario.repeat): scenario for scenario in self.design.scenarios}
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        return list(dict.fromkeys(case for case, _ in self.scenarios))
+
+    @property
+    def repeats(self) -> range:
+        return range(len(self.scenarios) // len(self.cases))
+
+    @cached_property
+    def used_images(self) -> Indices:
+        """The rows of the image table that have a role, in the order of their first use."""
+        seen, firsts = np.zeros(len(self.dataset.table) if self.dataset else 0, bool), []
+        for matchup in (m for scenario in self.design.scenarios for m in scenario.matchups):
+            roles = matchup.roles
+            for rows in (roles.train, roles.gallery, roles.cohort, matchup.probes):
+                firsts.append(rows[~seen[rows]])
+                seen[rows] = True
+        return np.concatenate(firsts)
+
+    @property
+    def description(self) -> str:
+        if self.dataset:
+            return self.dataset.description
+        named = self.design.scenarios[0].named
+        probes, subjects = len(named.probes), named.trials.n_subjects
+        return f"{len(named.trials):,} trials of {probes:,} probes and {subjects:,} subjects"
+
+    def _add_scores(self, name: str, files: ScoreSet, member: int, are_distances: bool) -> None:
+        sign, scenarios = -1 if are_distances else 1, self.design.scenarios
+        self.scores[name] = {s.case: sign * scores_of(s, files, member) for s in scenarios}
+        largest = max(scenarios, key=lambda scenario: len(scenario.named.trials))
+        dev = largest.named.trials.dev
+        check_direction(name, self.scores[name][largest.case], dev, are_distances)
+        names = files.probe_keys, files.subjects
+        self.fingerprints[name] = digest(files.scores[member], files.cells, names, sign)
+
+    def _check_metrics(self, experiment: Experiment) -> None:
+        """The metric that chooses must exist on dev, and an FPIR needs unenrolled probes."""
+        select, measures = experiment.metrics.select, experiment.metrics.measures
+        for scenario in self.design.scenarios if select != "eer" else ():
+            if reason := measures.why_null(select, scenario.named.trials.dev):
+                raise SweepError(
+                    f"On '{scenario.case.probe_set}', {select} is null, so it cannot choose "
+                    f"winners: {reason}."
+                )
+        if measures.fpir:
+            parts = [s.named.trials.dev for s in self.design.scenarios if s.repeat == 0]
+            if not any(part.n_non_mated for part in parts):
+                reason = measures.why_null(measures.rates[-1], parts[0])
+                raise SweepError(f"metrics.fpir cannot be measured: {reason}.")
