@@ -12,8 +12,9 @@ with app.setup:
 
     from sweep.errors import SweepError
     from sweep.metrics.simplex import WEIGHT_NAMES
+    from sweep.report.exploring import best_fusions, member_choices
     from sweep.report.names import WEIGHT_LETTERS, metric_label
-    from sweep.report.queries import best_fusions, member_choices, simplex_rows
+    from sweep.report.queries import simplex_rows
     from sweep.report.simplex import simplex_figure
     from sweep.report.style import render, styled
     from sweep.storage.configs import Config

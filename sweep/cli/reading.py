@@ -19,7 +19,8 @@ def best(
     experiment: Moved = None,
 ) -> None:
     """Show the winners of each probe set."""
-    from sweep.report.terminal import show_answer, show_rows
+    from sweep.report.rows import show_rows
+    from sweep.report.terminal import show_answer
 
     answer = sweep.load(folder, experiment).answer(by, across)
     if format is RowFormat.table:
@@ -36,7 +37,7 @@ def query(
 ) -> None:
     """Query the tables single, fusion, images, roles and selection."""
     from sweep.api.results import database
-    from sweep.report.terminal import show_rows
+    from sweep.report.rows import show_rows
 
     text = Path(sql).read_text(encoding="utf-8-sig") if sql.endswith(".sql") else sql
     with database(folders).cursor(text) as cursor:

@@ -9,7 +9,7 @@ from typing import Any
 
 from sweep.metrics.simplex import WEIGHT_NAMES
 from sweep.report.names import WEIGHT_LETTERS, printable
-from sweep.report.terminal import spreadsheet_safe
+from sweep.report.rows import spreadsheet_safe
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}

@@ -1,22 +1,14 @@
-"""Winners and query results on standard output."""
+"""Winners on standard output."""
 
-import csv
-import json
 import sys
-from collections.abc import Iterable, Sequence
-from itertools import islice
-from math import isfinite
-from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from sweep.console import notice
 from sweep.metrics.names import metric_title
 from sweep.storage.summary import Summary, Winner
 
-TABLE_ROWS = 1000
 UNLIMITED = 10_000
 
 
@@ -74,48 +66,3 @@ def show_answer(answer: Summary) -> None:
         f"FMR, FNMR and HTER are at the EER threshold of {answer.parts[0]}.",
         style="dim",
     )
-
-
-def show_rows(names: Sequence[str], rows: Iterable[Sequence[Any]], format: str) -> None:
-    """A query's result. CSV and JSON are streamed whole, with every digit."""
-    if format == "csv":
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(names)
-        writer.writerows(map(spreadsheet_safe, row) for row in rows)
-    elif format == "json":
-        opening = "["
-        for row in rows:
-            record = json.dumps(
-                dict(zip(names, map(_finite, row), strict=True)), default=_plain, ensure_ascii=False
-            )
-            sys.stdout.write(f"{opening}\n{record}")
-            opening = ","
-        sys.stdout.write("[]\n" if opening == "[" else "\n]\n")
-    else:
-        shown = list(islice(rows, TABLE_ROWS + 1))
-        cells = [list(names), *([_cell(value) for value in row] for row in shown[:TABLE_ROWS])]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        cells.insert(1, ["-" * width for width in widths])
-        for line in cells:
-            print("  ".join(map(str.ljust, line, widths)).rstrip())
-        if len(shown) > TABLE_ROWS:
-            notice(f"These are the first {TABLE_ROWS:,} rows. --format csv gives all.")
-
-
-def spreadsheet_safe(value: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
-
-
-def _cell(value: Any) -> str:
-    text = "NULL" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
-    return text if text.isprintable() else repr(text)
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity."""
-    return None if isinstance(value, float) and not isfinite(value) else value
-
-
-def _plain(value: Any) -> Any:
-    return float(value) if hasattr(value, "__float__") else str(value)

@@ -4,7 +4,8 @@ from scipy.stats import norm
 
 from sweep.metrics.simplex import WEIGHT_NAMES, simplex
 from sweep.report.curves import Curves
-from sweep.report.queries import Singles, best_fusions, member_choices, selection_rows, simplex_rows
+from sweep.report.exploring import best_fusions, member_choices
+from sweep.report.queries import Singles, selection_rows, simplex_rows
 from sweep.report.selection import selection_figure
 from sweep.report.simplex import simplex_figure
 from sweep.report.style import render, styled
