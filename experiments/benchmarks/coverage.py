@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sweep.evaluation.assessment import measured
-from sweep.evaluation.estimates import difference, estimate, merge
+from sweep.evaluation.estimates import difference, estimate, means, merge
 from sweep.evaluation.rates import Draws, EvalTrials
 from sweep.evaluation.thresholds import fix_thresholds
 from sweep.metrics.curves import Distributions, open_set_scores, probe_ranks
@@ -148,45 +148,44 @@ class Coverage:
 
 
 def simulate(
-    repeats: list[NamedTrials], separation: float, studies: int, seed: int = 0
+    repeats: list[NamedTrials], separation: float, studies: int
 ) -> tuple[float, dict[str, Coverage]]:
     """The true EER, and how the interval of each rate, group's rate and difference fared."""
-    population, part = Population(repeats, separation, seed), repeats[0].trials.eval
-    first = Population(repeats[:1], separation, seed + 1)
+    part, others = repeats[0].trials.eval, Population(repeats[:1], separation, seed=1)
     count = min(GENUINE_TRIALS_FOR_THE_TRUTH // part.n_genuine, 20 * studies)
-    pool = [first.study()[0][:, part.span].copy() for _ in range(count)]
+    pool = [others.study()[0][:, part.span].copy() for _ in range(count)]
     truths = [Truth([study[system] for study in pool], part) for system in (0, 1)]
 
     draws = Draws.of(repeats if part.offsets is None else repeats[:1], seed=0)
     evals = [EvalTrials(named, draws, MEASURES) for named in repeats]
     census = merge(trials.census() for trials in evals)
     group_census = merge(trials.group_censuses()[GROUP] for trials in evals)
+    population = Population(repeats, separation, seed=0)
     found = defaultdict(list)  # the true value, the estimate and the interval's ends
     for _ in range(studies):
-        rates, group_rates, true_rates = ([], []), [], []
-        for trials, vectors in zip(evals, population.study(), strict=True):
-            dev, part = trials.named.trials.parts
-            thresholds = fix_thresholds([(vectors[0, dev.span], dev)], MEASURES)
-            for own, scores in zip(rates, vectors[:, part.span], strict=True):
-                own.append(trials.rates(scores, measured(scores, part, MEASURES), thresholds))
-            group_rates.append(trials.group_rates(vectors[0, part.span], thresholds)[GROUP])
-            true_rates.append([truth.at(thresholds) for truth in truths])
-        true = {
-            name: np.mean([[t[name] for t in both] for both in true_rates], axis=0)
-            for name in true_rates[0][0]
-        }
-        for prefix, own in (
-            ("", estimate(rates[0], census)),
-            ("group ", estimate(group_rates, group_census)),
-        ):
+        first, second, group, fixed = zip(*map(_assess, evals, population.study()), strict=True)
+        true, true_second = (means([truth.at(own) for own in fixed]) for truth in truths)
+        whole = estimate(first, census)
+        for prefix, own in (("", whole), ("group ", estimate(group, group_census))):
             for name, ends in own.intervals.items():
                 if ends:
-                    found[prefix + name].append((true[name][0], own.metrics[name], *ends))
+                    found[prefix + name].append((true[name], own.metrics[name], *ends))
         for name in [*MEASURES.rates, "accuracy"]:
-            if gain := difference(name, rates[1], rates[0], census):
-                true_gain = true[name][1] - true[name][0]
+            if gain := difference(name, second, first, census):
+                true_gain = true_second[name] - true[name]
                 found[f"difference {name}"].append((true_gain, gain.difference, *gain.interval))
     return truths[0].rates["eer"], {name: _coverage(*np.array(v).T) for name, v in found.items()}
+
+
+def _assess(trials: EvalTrials, vectors: np.ndarray) -> tuple[dict, dict, dict, dict]:
+    """In one repeat: each system's rates, the first's in the group, and the first's thresholds."""
+    dev, part = trials.named.trials.dev, trials.part
+    thresholds, scores = (
+        fix_thresholds([(vectors[0, dev.span], dev)], MEASURES),
+        vectors[:, part.span],
+    )
+    first, second = (trials.rates(s, measured(s, part, MEASURES), thresholds) for s in scores)
+    return first, second, trials.group_rates(scores[0], thresholds)[GROUP], thresholds
 
 
 def _coverage(

@@ -83,7 +83,7 @@ class EvalTrials:
             for fpir in measures.fpir:
                 resampled[names.FNIR_AT.name(fpir)] = self._open_set.fnmr_at(by_probe, order, fpir)
                 both = names.ACTUAL_FPIR.name(fpir), names.ACTUAL_FNIR.name(fpir)
-                threshold = thresholds[both[0]]
+                threshold = thresholds.get(both[0], np.nan)
                 actual |= self._errors(by_probe, self._open_set, threshold, *both, "non_mated")
         if "accuracy" in thresholds:
             actual["accuracy"] = self._accuracy(scores, thresholds["accuracy"])

@@ -12,8 +12,6 @@ from sweep.arrays import Floats
 
 TAIL = 0.025
 LEAST_FREEDOM = 4
-# An EER shares its errors between two classes, so it can vary less than a share of genuine trials.
-MOST_WORTH_OF_A_TRIAL = 2
 
 
 def rate_interval(
@@ -31,10 +29,12 @@ def rate_interval(
         return [flawless, 1.0] if observed else [0.0, 1 - flawless]
     size: float = n_trials
     if variance:
-        size = observed * (1 - observed) / variance
-        freedom = min(max(size * min(observed, 1 - observed), LEAST_FREEDOM), n_people - 1)
+        size, rarer = observed * (1 - observed) / variance, min(observed, 1 - observed)
+        freedom = min(max(size * rarer, LEAST_FREEDOM), n_people - 1)
         size *= (ndtri(TAIL) / stdtrit(freedom, TAIL)) ** 2
-        size = min(size, MOST_WORTH_OF_A_TRIAL * n_trials)
+        # An EER varies less than a share of the genuine trials does, but only many errors can show
+        # by how much. These limits come from the coverage simulation.
+        size = min(size, n_trials * max(2, n_trials * rarer / 8))
     count = observed * size
     low = betaincinv(count, size - count + 1, TAIL)
     high = betaincinv(count + 1, size - count, 1 - TAIL)

@@ -7,30 +7,14 @@ import numpy as np
 from sweep.evaluation.winners import Question, evaluate
 from sweep.metrics.names import Measures
 from sweep.metrics.trials import PairTrials, Trials
+from sweep.pipeline.local import LocalRunner
 from sweep.protocol.named_trials import NamedTrials
 from sweep.protocol.scenario import Case
-from sweep.runner import Handle
 from sweep.storage.configs import Config
 
 A, B = Config("a", 1), Config("b", 1)
 CASE = Case("probes", 2)
 MEASURES = Measures((1, 5), (0.01,), (0.1,))
-
-
-class LocalRunner:
-    def share(self, value):
-        return Handle(value)
-
-    def call(self, stage, what, memory, *inputs):
-        def value(one):
-            if isinstance(one, list):
-                return list(map(value, one))
-            return one.reference if isinstance(one, Handle) else one
-
-        return Handle(stage(*map(value, inputs)))
-
-    def completed(self, jobs):
-        return ((key, handle.reference) for key, handle in jobs)
 
 
 def single(config, loss):
@@ -47,13 +31,13 @@ def fusion(loss, alpha=0.5):
 ROWS = [single(A, 0.1), single(B, 0.2), fusion(0.05)]
 
 
-def gallery(subjects=20, unenrolled=10, each=6, prefix="p"):
+def gallery(subjects=20, unenrolled=10, each=6, prefix="p", kind=Trials):
     """Odd people are eval. The group `side` splits the probes, and is missing for some."""
     people = np.arange(subjects + unenrolled)
     probing = people.repeat(each)
     sides = [("left", "right", None)[probe % 3] for probe in range(len(probing))]
     return NamedTrials(
-        Trials(probing, subjects, people % 2 == 1),
+        kind(probing, subjects, people % 2 == 1),
         [f"{prefix}{probe}" for probe in range(len(probing))],
         [f"s{person}" for person in people],
         {"side": sides},

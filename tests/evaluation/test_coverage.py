@@ -30,3 +30,8 @@ def test_no_errors_do_not_give_an_interval_of_no_width():
     assert rate_interval(0, np.zeros(1000), 20, 100) == pytest.approx([0, 0.036], abs=1e-3)
     assert rate_interval(1, np.ones(1000), 20, 100) == pytest.approx([0.964, 1], abs=1e-3)
     assert rate_interval(0, np.zeros(1000), 1, 100) is None
+
+
+def test_an_eer_with_many_errors_is_known_better_than_a_share_of_genuine_trials():
+    low, high = rate_interval(0.07, 0.07 + np.array([-0.004, 0.004]), 250, 1000)
+    assert high - low == pytest.approx(2 * 1.96 * 0.004, rel=0.05)

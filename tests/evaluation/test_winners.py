@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sweep.metrics.names import Measures
+from sweep.metrics.trials import DisjointTrials
 from sweep.protocol.scenario import Case
 from sweep.storage.configs import Config
 from sweep.storage.summary import Comparison, Summary, format_estimate
@@ -93,7 +94,11 @@ def test_rates_at_devs_thresholds_equal_brute_force(seed):
         assert all(low < high for low, high in group.intervals.values())
 
 
-@pytest.mark.parametrize("named", [gallery(), pair_folds()[0]], ids=["gallery", "pairs"])
+@pytest.mark.parametrize(
+    "named",
+    [gallery(), gallery(kind=DisjointTrials), pair_folds()[0]],
+    ids=["gallery", "disjoint", "pairs"],
+)
 def test_evals_scores_change_no_threshold(named):
     scores, other = random_scores(named), random_scores(named, 1)
     for config, vector in other.items():
