@@ -83,8 +83,6 @@ METRICS = (
     Metric("accuracy", "accuracy", True),
 )
 
-fnmr_name = FNMR_AT.name
-
 
 def _look_up(name: str) -> tuple[Metric, float]:
     """A name's metric and parameter. Any other name is an error rate's abbreviation, as `hter`."""

@@ -128,6 +128,8 @@ def test_across_probe_sets_one_threshold_comes_from_their_pooled_dev_scores():
             fnmr.append(np.mean(classes(named, scores[A], named.trials.eval)[0] < threshold))
         assert winner.metrics["fnmr"] == pytest.approx(np.mean(fnmr))
     assert {(row["probe_set"], row["enrol"]) for row in summary.rows()} == set(cases)
+    of_groups = {(row["probe_set"], row["enrol"], row["value"]) for row in summary.group_rows()}
+    assert of_groups == {(*case, side) for case in cases for side in ("left", "right", None)}
 
 
 def plain_accuracy(named, vector):
