@@ -73,10 +73,9 @@ def test_images_that_are_numbers_are_not_taken_for_labels(write):
     ["1\nAl\t1\t12\nAl\t3\tBo_B\t4\n", "name,imagenum1,imagenum2,\nAl,1,12,\nAl,3,Bo_B,4\n"],
 )
 def test_lfws_names_and_numbers_become_file_names(write, text):
-    assert listed(write(text)) == [
-        ("Al/Al_0001", "Al/Al_0012", True),
-        ("Al/Al_0003", "Bo_B/Bo_B_0004", False),
-    ]
+    assert listed(write(text)) == [("Al_0001", "Al_0012", True), ("Al_0003", "Bo_B_0004", False)]
+    paths = ["faces/Al_0001.pgm", "Al_0012.pgm", "lfw/Al/Al_0003.jpg", "Bo_B/Bo_B_0004.jpg"]
+    assert read_pair_list(write(text)).locate(paths).tolist() == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize(

@@ -70,4 +70,4 @@ def _images(words: list[str]) -> list[str]:
         words = [words[0], words[1], words[0], words[2]]
     if len(words) != 4 or not all(map(_NUMBER.fullmatch, words[1::2])):
         return []
-    return [f"{name}/{name}_{int(number):04}" for name, number in (words[:2], words[2:])]
+    return [f"{name}_{int(number):04}" for name, number in (words[:2], words[2:])]
