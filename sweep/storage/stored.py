@@ -144,10 +144,11 @@ class Stored:
         )
 
     def _fusion_means(self, scenarios: Sequence[tuple[Case, int]]) -> FusionMeans:
-        return FusionMeans(self.folder / "fusion", self._fusion_blocks, scenarios)
+        return FusionMeans(self.folder / "fusion", self.fusion_blocks, scenarios)
 
     @cached_property
-    def _fusion_blocks(self) -> dict[str, Block]:
+    def fusion_blocks(self) -> dict[str, Block]:
+        """The block of each file of the table `fusion`, by the file's name."""
         blocks = read_blocks(self.folder / "fusion")
         if damaged := [name for name, block in blocks.items() if block is None]:
             raise SweepError(
