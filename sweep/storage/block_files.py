@@ -3,6 +3,7 @@
 import io
 import json
 import zlib
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from sys import intern
 
@@ -40,6 +41,16 @@ def encode_table(table: pa.Table, block: Block | None = None) -> pa.Buffer:
 
 def read_table(folder: Folder, name: str) -> pa.Table:
     return pq.ParquetFile(pa.py_buffer(folder.read(name))).read()
+
+
+def read_columns(files: Folder, name: str, columns: Sequence[str]) -> pa.Table:
+    try:
+        with files.open(name) as file:
+            return pq.ParquetFile(file).read(columns, use_threads=False)
+    except (OSError, pa.ArrowException) as error:
+        raise SweepError(
+            f"Cannot read {files / name}: {str(error).strip()}\nRun the sweep again to replace it."
+        ) from None
 
 
 def read_blocks(files: Folder, verify: bool = False) -> dict[str, Block | None]:

@@ -7,12 +7,10 @@ is then adding arrays, in memory that does not grow with the table.
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from sweep.arrays import Floats
-from sweep.errors import SweepError
 from sweep.protocol.scenario import Case
+from sweep.storage.block_files import read_columns
 from sweep.storage.blocks import Block
 from sweep.storage.folder import Folder
 from sweep.storage.record import enrol_label
@@ -71,14 +69,7 @@ class FusionMeans:
         return total / len(self._scenarios)
 
     def _read(self, name: str, tile: Block, column: str) -> Floats:
-        try:
-            with self._files.open(name) as file:
-                values = pq.ParquetFile(file).read([column], use_threads=False)[column]
-        except (OSError, pa.ArrowException) as error:
-            raise SweepError(
-                f"Cannot read {self._files / name}: {str(error).strip()}\n"
-                "Run the sweep again to replace it."
-            ) from None
+        values = read_columns(self._files, name, [column])[column]
         dev = values.slice(0, len(tile)).combine_chunks()  # the first part's rows come first
         if dev.null_count:
             return np.full(tile.shape, np.nan)
