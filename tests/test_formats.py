@@ -3,11 +3,16 @@
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import sweep
+from sweep.storage.folder import Folder
+from sweep.storage.migration import migrate
 from sweep.storage.record import FORMAT
+from sweep.storage.stored import read_record
 from tests import plain
+from tests.sweeps import table
 
 FORMATS = Path(__file__).with_name("formats")
 
@@ -32,6 +37,48 @@ def test_format_1_opens_whole(tmp_path):
     assert plain.eer(scores.score[own], scores.score[~own])[0] == pytest.approx(row.eer.item())
     assert results.log() == 9
     assert "28.33" in Path(results.report()).read_text(encoding="utf-8")
+
+
+def test_format_1_gets_todays_columns_and_recomputes_its_rows(tmp_path):
+    results = sweep.load(shutil.copytree(FORMATS / "1", tmp_path / "old"))
+    new = results.single[["method", "enrol", "features", "pooling", "cohort_norm", "n_failed"]]
+    assert set(map(tuple, new.fillna("-").to_numpy())) == {
+        ("2dlda", 2, "plain", "-", "none", 0),
+        ("pca_fs", 2, "plain", "nearest", "none", 0),
+    }
+    assert set(results.best("rank5").enrol) == {2}
+    assert results.refit("fusion").subjects == tuple(f"s{number}" for number in range(1, 7))
+    assert {file.name: file.read_bytes() for file in (tmp_path / "old/single").iterdir()} == {
+        file.name: file.read_bytes() for file in (FORMATS / "1/single").iterdir()
+    }
+
+
+def test_format_1_is_extended_and_keeps_its_rows(ray_session, tmp_path):
+    old = shutil.copytree(FORMATS / "1", tmp_path / "1")
+    before = sweep.load(old).single
+    more = {"features": {"plain": [], "flat": ["equalize"]}, "protocol.probes.late": "shot > 1"}
+    more["protocol.probes.probes"] = "true"
+    assert sweep.plan(old / "experiment.toml", tmp_path).single_rows_left == 0
+    assert sweep.plan(old / "experiment.toml", tmp_path, overrides=more).single_rows_left == 3 * 12
+    with pytest.raises(sweep.SweepError, match="roles changed"):
+        sweep.plan(old / "experiment.toml", tmp_path, overrides={"protocol.seed": 1})
+
+    after = sweep.run(old / "experiment.toml", tmp_path, overrides=more)
+    fresh = sweep.run(FORMATS / "1/experiment.toml", tmp_path / "fresh", overrides=more)
+    kept = after.query("FROM single WHERE features = 'plain' AND probe_set = 'probes' ORDER BY ALL")
+    assert kept[["config_id", "eer_threshold"]].equals(before[["config_id", "eer_threshold"]])
+    for name in ("single", "fusion"):  # to rounding, as the stored rows are from another processor
+        pd.testing.assert_frame_equal(table(old, name), table(fresh.folder, name))
+    assert not (old / "superseded").exists()
+
+
+def test_a_migration_that_was_cut_off_can_be_read_and_finished(ray_session, tmp_path):
+    old = shutil.copytree(FORMATS / "1", tmp_path / "1")
+    before = sweep.load(old).single
+    migrate(Folder.at(old), read_record(Folder.at(old)))
+    shutil.copy(max((FORMATS / "1/single").iterdir()), old / "single")
+    pd.testing.assert_frame_equal(sweep.load(old).single, before)
+    pd.testing.assert_frame_equal(sweep.run(old / "experiment.toml", tmp_path).single, before)
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -14,7 +14,7 @@ import pyarrow as pa
 from sweep.console import notice
 from sweep.datasets.decoding import decode
 from sweep.datasets.entry import Entry
-from sweep.datasets.images import CHANNELS
+from sweep.datasets.images import CHANNELS, undecoded_digest
 from sweep.datasets.pixels import Pixels
 from sweep.datasets.problems import Fault, Problems, counted
 from sweep.datasets.readers.eyes import attach_eyes, left_first, tell_of_swapped
@@ -32,7 +32,7 @@ class Dataset:
 
     table: pa.Table
     pixels: Pixels | None  # None if the images were not decoded
-    digests: list[str]  # of the grey pixels before preprocessing, or else of the paths
+    digests: list[str]  # of the grey pixels before preprocessing, or else of the files
     description: str
     scale: Scale = field(default_factory=Scale)
 
@@ -67,7 +67,7 @@ def load_dataset(
     subjects = counted(len({entry.cells["subject"] for entry in entries}), "subject")
     if not decode_images:
         problems.refuse_if_any()
-        digests = [digest(os.fsencode(entry.path)) for entry in entries]
+        digests = [undecoded_digest(e.image) or digest(os.fsencode(e.path)) for e in entries]
         return Dataset(table, None, digests, f"{images} of {subjects}")
     pixels, digests, scale = decode(entries, preprocess, problems)
     _, height, width = pixels.shape

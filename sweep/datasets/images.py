@@ -108,6 +108,17 @@ def digest(grey: np.ndarray) -> str:
     return short_hash(f"{grey.shape}{grey.dtype.char}".encode(), np.ascontiguousarray(grey))
 
 
+def undecoded_digest(image: Path | np.ndarray) -> str | None:
+    """A hash that an image shares with its exact copies. None for a file that holds no image."""
+    if not isinstance(image, Path):
+        return digest(np.asarray(image))
+    try:
+        content = image.read_bytes()
+    except OSError:
+        return None
+    return short_hash(content) if _SIGNATURE.match(content) else None
+
+
 @contextmanager
 def pillow_quiet() -> Iterator[None]:
     """Hide Pillow's remarks on odd metadata and large files. Enter it outside any thread."""

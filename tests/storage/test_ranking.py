@@ -1,10 +1,14 @@
 """Winners against a choice made with pandas."""
 
 import shutil
+import tracemalloc
 
 import pytest
 
 import sweep
+from sweep.pipeline import tiling
+from sweep.storage.database import Database
+from sweep.storage.stored import Stored
 from tests import plain
 from tests.sweeps import SMALL, ranked, table
 
@@ -82,3 +86,31 @@ def test_sweeps_are_stacked_and_odd_folder_names_work(small, tmp_path):
     assert dict(counts.to_numpy()) == dict.fromkeys(
         [str(small), str(odd)], len(table(small, "single"))
     )
+
+
+def test_fusions_that_were_cut_in_other_ways_are_averaged_alike(repeated, tmp_path, monkeypatch):
+    random = {"protocol.order": "random"}
+    sweep.run(SMALL, tmp_path, overrides=random | {"methods.csa.dims": [6], "fusion.step": 0.5})
+    monkeypatch.setattr(tiling, "MOST_WEIGHTS", 7)
+    grown = sweep.run(SMALL, tmp_path, overrides=random | {"protocol.repeats": 3})
+    assert grown.answer() == sweep.load(repeated).answer()
+    stored, rows = Stored.open(grown.folder), table(repeated, "fusion").query("probe_set == 'easy'")
+    best = stored.ranking(stored.case("easy")).fusions(40)
+    assert [row["config_id"] for row in best] == list(ranked(rows, "eer").config_id[:40])
+
+
+def test_choosing_holds_a_few_files_and_spills_nothing(ray_session, tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "64")
+    monkeypatch.setattr(tiling, "MOST_ROWS", 4000)
+    changes = {"protocol.order": "random", "protocol.repeats": 2, "fusion.step": 0.02}
+    changes |= {"protocol.probes": {"easy": "condition = 'frontal'"}, "methods.csa.dims": [4]}
+    stored = Stored.open(sweep.run(SMALL, tmp_path, overrides=changes).folder)
+    assert stored.database.rows("SELECT current_setting('threads') AS n")[0]["n"] <= 4
+    ranking = stored.ranking(stored.case("easy"))
+    ranking.singles()
+    monkeypatch.delattr(Database, "cursor")  # no query sees the fusions, so none can spill
+    tracemalloc.start()
+    assert ranking.fusions(1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * stored.record.rows["fusion"]
