@@ -1,8 +1,9 @@
 """The Python interface. The command line is a thin layer over it."""
 
+from sweep.api.models import load_model
 from sweep.api.results import Results, load, query
 from sweep.api.running import plan, run
 from sweep.api.score_files import fuse
 from sweep.api.submitting import submit
 
-__all__ = ["Results", "fuse", "load", "plan", "query", "run", "submit"]
+__all__ = ["Results", "fuse", "load", "load_model", "plan", "query", "run", "submit"]

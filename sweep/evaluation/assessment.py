@@ -1,31 +1,21 @@
 """The stages that take a closer look at the winners of one repeat."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sweep.arrays import Floats
 from sweep.evaluation.estimates import Census, Rate
+from sweep.evaluation.fusers import LogisticBaseline, Vectors, system_scores
 from sweep.evaluation.rates import Draws, EvalTrials, GroupKey
 from sweep.evaluation.thresholds import Thresholds, fix_thresholds
 from sweep.metrics.curves import Distributions, cmc, det_grid, open_set_scores, probe_ranks
-from sweep.metrics.logistic import fit_logistic
 from sweep.metrics.names import Measures
-from sweep.metrics.norms import fit_norm, fuse, normalise
 from sweep.metrics.search import measure
 from sweep.metrics.trials import Part
 from sweep.protocol.named_trials import NamedTrials
-from sweep.storage.configs import Config, System
-
-Vectors = Mapping[Config, Floats]
-
-
-@dataclass(frozen=True)
-class LogisticBaseline:
-    """The usual alternative to searching for weights: a regression on dev."""
-
-    members: tuple[Config, ...]
+from sweep.storage.configs import System
 
 
 @dataclass(frozen=True)
@@ -61,16 +51,6 @@ class Assessment:
     systems: list[SystemMetrics]
     census: Census
     group_censuses: dict[GroupKey, Census]
-
-
-def system_scores(system: System | LogisticBaseline, vectors: Vectors, dev_part: Part) -> Floats:
-    """The score vector of a row, or of the baseline, from those of its members."""
-    if isinstance(system, LogisticBaseline):
-        return _log_odds([vectors[member] for member in system.members], dev_part)
-    active = system.active()
-    members = [vectors[member] for member in active.members]
-    norms = [fit_norm(system.norm, scores[dev_part.span]) for scores in members]
-    return fuse(members, norms, active.weights)
 
 
 def shared_thresholds(
@@ -136,10 +116,3 @@ def _system_metrics(
 
 def _joined(scored: Iterable[Vectors]) -> Vectors:
     return {config: vector for vectors in scored for config, vector in vectors.items()}
-
-
-def _log_odds(members: Sequence[Floats], dev: Part) -> Floats:
-    norms = [fit_norm("zscore", scores[dev.span]) for scores in members]
-    inputs = np.array([normalise(s[dev.span], n) for s, n in zip(members, norms, strict=True)])
-    slopes, intercept = fit_logistic(inputs, dev.n_genuine)
-    return fuse(members, norms, slopes.tolist()) + intercept

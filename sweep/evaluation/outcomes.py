@@ -9,8 +9,9 @@ from typing import Any, Literal
 import numpy as np
 
 from sweep.datasets.order import natural_key
-from sweep.evaluation.assessment import Assessment, CurveAxes, LogisticBaseline, SystemMetrics
+from sweep.evaluation.assessment import Assessment, CurveAxes, SystemMetrics
 from sweep.evaluation.estimates import Census, counts, difference, estimate, means, merge, or_none
+from sweep.evaluation.fusers import LogisticBaseline
 from sweep.evaluation.rates import GroupKey
 from sweep.metrics.trials import Trials
 from sweep.protocol.scenario import Case

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from copy import copy
 from functools import cache, partial
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -52,14 +53,16 @@ class Scorer:
     ) -> None:
         _check(matcher, enrolment, views)
         self.length, self.eigenvalues = length, eigenvalues
-        self.pooling = Pooling(enrolment.subjects)
         self.matchers = {
             span: self._matcher(matcher, options, enrolment, span) for span in _needs(views)
         }
-        self.templates = self._enrol(enrolment, views) if len(enrolment.gallery) else {}
-        self.z_statistics: dict[View, CohortStatistics] = {}
-        if enrolment.cohort is not None:
-            self._fit_z_norms(enrolment.cohort, views)
+        self._set_gallery(enrolment, views)
+
+    def with_gallery(self, enrolment: Enrolment, views: Collection[View]) -> Self:
+        """A copy for another gallery. It keeps what it learnt from the training images."""
+        scorer = copy(self)
+        scorer._set_gallery(enrolment, views)
+        return scorer
 
     def scores(self, probes: Floats, views: Collection[View]) -> Iterator[tuple[View, Floats]]:
         """Each view's matrix (probes, subjects), in any order. Read only: views may share one."""
@@ -96,6 +99,13 @@ class Scorer:
             assert enrolment.training is not None
             options = {**options, "training": self._columns(enrolment.training, span)}
         return resolve_name(MATCHERS[name].implementation)(**options)
+
+    def _set_gallery(self, enrolment: Enrolment, views: Collection[View]) -> None:
+        self.pooling = Pooling(enrolment.subjects)
+        self.templates = self._enrol(enrolment, views) if len(enrolment.gallery) else {}
+        self.z_statistics: dict[View, CohortStatistics] = {}
+        if enrolment.cohort is not None:
+            self._fit_z_norms(enrolment.cohort, views)
 
     def _enrol(self, enrolment: Enrolment, views: Collection[View]) -> dict[tuple[Span, str], Any]:
         sources = {"gallery": (enrolment.gallery, enrolment.subjects)}

@@ -88,11 +88,7 @@ class Graph:
         """For a group from `_groups`. One that was enrolled as part of a larger group is reused."""
         first = group[0]
         if (roles.key, first) not in self._enrolled:
-            gallery, training, cohort = (
-                None if rows is None else self._projected(first, roles, rows)
-                for rows in self._enrolment_rows(group, roles)
-            )
-            people = Enrolment(gallery, roles.gallery_labels, training, cohort)  # type: ignore[arg-type]
+            people = self.enrolment(group, roles)
             inputs = group, self.study.methods[first.method], self.basis(first, roles), people
             size = 8 * len(roles.gallery) * self._feature_count(self._fit(first))
             memory = 40 * len(roles.gallery) ** 2 + 3 * size
@@ -101,6 +97,14 @@ class Graph:
                 self._enrolled, {(roles.key, c): handle for c in group}, size * len(group) // 2
             )
         return self._enrolled[roles.key, first]
+
+    def enrolment(self, group: Sequence[Config], roles: Roles) -> Enrolment:
+        """The features that a group's matchers are built from, as a stage takes them."""
+        gallery, training, cohort = (
+            None if rows is None else self._projected(group[0], roles, rows)
+            for rows in self._enrolment_rows(group, roles)
+        )
+        return Enrolment(gallery, roles.gallery_labels, training, cohort)  # type: ignore[arg-type]
 
     def single_rows(
         self, block: Block, configs: Mapping[str, Config], scenarios: Sequence[Scenario]

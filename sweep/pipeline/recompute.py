@@ -10,20 +10,22 @@ import numpy as np
 from sweep.arrays import Floats
 from sweep.console import notice
 from sweep.errors import SweepError
-from sweep.evaluation.assessment import system_scores
+from sweep.evaluation.fusers import fit_fuser, system_scores
 from sweep.experiment.loading import load_experiment
 from sweep.experiment.schema import Experiment
-from sweep.metrics.norms import fit_norm
+from sweep.metrics.curves import Distributions
+from sweep.metrics.names import Measures
 from sweep.metrics.search import measure
 from sweep.pipeline import NUMERICS
 from sweep.pipeline.continuity import describe, what_changed
 from sweep.pipeline.graph import Graph
 from sweep.pipeline.local import LocalRunner
 from sweep.pipeline.recognizer import Member, Recognizer
+from sweep.pipeline.stages import as_matrices
 from sweep.pipeline.study import Study
 from sweep.pipeline.winners import summarise
 from sweep.protocol.named_trials import NamedTrials
-from sweep.protocol.scenario import Case
+from sweep.protocol.scenario import Case, Roles
 from sweep.runner import Handle
 from sweep.storage.configs import Config, System
 from sweep.storage.scores import SavedScores
@@ -76,21 +78,19 @@ class Recomputer:
         scenario, graph = study.inputs.scenarios[case, repeat], self._graph(system.members)
         dev, roles = scenario.named.trials.dev, scenario.matchups[0].roles
         vectors = self._computed(graph, system.members, case, repeat)
-        members = [
-            Member(
-                config,
-                study.chain_of(config),
-                (basis := graph.basis(config, roles)) and self._runner.value(basis),
-                self._runner.value(graph.enrolled([config], roles)),
-                fit_norm(system.norm, vectors[config][dev.span]),
-            )
-            for config in system.members
-        ]
-        scores = system_scores(system, vectors, dev)[None, dev.span]
-        threshold = float(measure(scores, dev, self.stored.record.measures)["eer_threshold"][0])
+        fuser = fit_fuser(system, vectors, dev)
+        scores = fuser.of_vectors(vectors)[dev.span]
         assert study.inputs.dataset
-        images = study.experiment.preprocess, study.inputs.dataset.scale
-        return Recognizer(system, members, *images, roles.subjects, threshold)
+        return Recognizer(
+            system.title(),
+            [self._member(graph, config, roles) for config in fuser.members],
+            fuser,
+            study.experiment.preprocess,
+            study.inputs.dataset.scale,
+            roles.subjects,
+            float(measure(scores[None], dev, Measures())["eer_threshold"][0]),
+            Distributions(scores, dev.n_genuine),
+        )
 
     def basis(self, config: Config, case: Case) -> Any:
         """A configuration's basis in the first repeat."""
@@ -119,6 +119,18 @@ class Recomputer:
 
     def _graph(self, configs: Iterable[Config]) -> Graph:
         return Graph(self.study, self._runner, configs)
+
+    def _member(self, graph: Graph, config: Config, roles: Roles) -> Member:
+        """Of the training images it keeps only what its basis and matcher learnt."""
+        runner, basis = self._runner, graph.basis(config, roles)
+        people = graph.enrolment([config], roles)._replace(training=None)
+        return Member(
+            config,
+            self.study.chain_of(config),
+            basis and runner.value(basis),
+            runner.value(graph.enrolled([config], roles)),
+            runner.value(runner.call(as_matrices, f"Enrolling {config.title()}", 0, people)),
+        )
 
     def _settings(self) -> dict[str, Any]:
         """The sweep's own experiment; another may say only where its inputs are."""

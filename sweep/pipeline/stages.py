@@ -116,22 +116,24 @@ def enrol(configs: Sequence[Config], method: Method, basis: Any, people: Enrolme
         )
         for c in configs
     }
-    gallery, training, cohort = (
-        None if features is None else _matrix(features)
-        for features in (people.gallery, people.training, people.cohort)
-    )
-    assert gallery is not None
+    gallery = (people := as_matrices(people)).gallery
     if MATCHERS[str(first.matcher)].needs_unsigned and (gallery < 0).any():
         raise ValueError(f"{first.matcher} takes no negative features")
     scorer = Scorer(
         str(first.matcher),
         {"kernel": first.kernel, "c": first.c} if first.kernel else {},
-        Enrolment(gallery, people.subjects, training, cohort),
+        people,
         views.values(),
         length=gallery.shape[1] // (basis.dim if nested else 1),
         eigenvalues=basis.eigenvalues if method.columns else None,
     )
     return Enrolled(scorer, views)
+
+
+def as_matrices(people: Enrolment) -> Enrolment:
+    """With arrays (images, features) in place of selections."""
+    training, cohort = (None if x is None else _matrix(x) for x in (people.training, people.cohort))
+    return Enrolment(_matrix(people.gallery), people.subjects, training, cohort)
 
 
 def _matrix(features: Features) -> Floats:
