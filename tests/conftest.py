@@ -4,7 +4,9 @@ import pytest
 
 import sweep
 from sweep.engine.startup import local_ray
+from sweep.experiment.starter import starter_text
 from sweep.tracking.environment import PRIVATE
+from tests.real_data import real_data
 from tests.sweeps import SMALL
 
 os.environ.update(PRIVATE)
@@ -24,3 +26,12 @@ def small(ray_session, tmp_path_factory):
     root = tmp_path_factory.mktemp("results")
     sweep.run(SMALL, root)
     return root / "small"
+
+
+@pytest.fixture(scope="session")
+def yale_b_starter(ray_session, tmp_path_factory):
+    """The folder of the sweep that `sweep init` writes for Yale B. Tests must leave its rows."""
+    file = tmp_path_factory.mktemp("starter") / "yale_b.toml"
+    file.write_text(starter_text(real_data("yale_b"), file), encoding="utf-8")
+    sweep.run(file, file.parent / "results")
+    return file.parent / "results/yale_b"

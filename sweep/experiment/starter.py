@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 from statistics import median
 
+import pyarrow as pa
 import tomli_w
 from pydantic import ValidationError
 
@@ -22,6 +23,9 @@ from sweep.datasets.settings import Data
 from sweep.datasets.sql import holds
 from sweep.datasets.table import image_table
 from sweep.errors import SweepError, some
+from sweep.experiment.starter_grid import grid_text
+from sweep.protocol.pairs.pair_list import PairList
+from sweep.protocol.pairs.reading import find_pair_list, read_pair_list
 
 # Images larger than this are scaled down to a side that subspace methods are usually run at.
 _LARGEST_KEPT = 200 * 200
@@ -40,16 +44,6 @@ _LIGHTING_SUBSETS = {
     "subset5": "angle >= 77.5",
 }
 
-_GRID = """
-# With no method named, the sweep covers pca, 2dpca, 2dlda and csa with SVMs and fuses the last
-# three. Naming any method replaces these four.
-# [methods.pca]
-# dims = { from = 10, to = 60, step = 10 }
-# matchers = ["svm", "euclidean", "cosine"]
-
-# [fusion]
-# members = "best"  # fuse each method's best configuration only, which is far quicker"""
-
 
 def starter_text(data_path: Path, file: Path, pattern: str | None = None) -> str:
     """A commented experiment file for the data, with paths relative to where `file` will be."""
@@ -64,7 +58,10 @@ def starter_text(data_path: Path, file: Path, pattern: str | None = None) -> str
     eye_source, marked = _find_eyes(data_path, entries)
     skipped = len(entries) - len(marked) if marked else 0
     entries = marked or entries
-    sizes = survey(entries, problems)
+    paths = [entry.path for entry in entries]
+    pair_lists = _find_pair_lists(data_path, paths)
+    named = sorted({row for one in pair_lists for row in one.locate(paths).tolist()})
+    sizes = survey([entries[row] for row in named] or entries, problems)
     lit = all(YALE_B.cells(entry.path) and "azimuth" in entry.cells for entry in entries)
     lit = lit and "elevation" in entries[0].cells and "angle" not in entries[0].cells
     data = data.model_copy(update={"columns": {"angle": _ANGLE} if lit else {}})
@@ -89,17 +86,16 @@ def starter_text(data_path: Path, file: Path, pattern: str | None = None) -> str
         lines.append(_setting("angle", _ANGLE) + "  # of the light")
     else:
         lines.append("# folder = \"split_part(path, '/', 1)\"")
-    lines += ["", "[preprocess]", *_preprocessing(bool(marked), sizes)]
+    shape, preprocessing = _preprocessing(bool(marked), sizes)
+    lines += ["", "[preprocess]", *preprocessing]
     columns = ", ".join(table.column_names)
     lines += ["", f"# Conditions are SQL over the columns {columns}.", "[protocol]"]
-    if lit and all(holds(table, each, "subset").any() for each in _LIGHTING_SUBSETS.values()):
-        lines += [_setting("gallery", _FRONTAL_LIGHT), *_enrolment(counts)]
-        lines += ["", "[protocol.probes]", tomli_w.dumps(_LIGHTING_SUBSETS).strip()]
+    if pair_lists:
+        # Dev's images train, and a drawn holdout may leave dev well under half of them.
+        protocol, training_images = _pair_protocol(pair_lists, folder), len(named) // 4
     else:
-        lines += ['# gallery = "subject_images >= 4"  # where to enrol from', *_enrolment(counts)]
-        lines += ["", "# [protocol.probes]  # named probe sets; by default one, of all the rest"]
-        lines.append("# png = \"path like '%.png'\"")
-    return "\n".join([*lines, _GRID, ""])
+        protocol, training_images = _gallery_protocol(table, counts, lit)
+    return "\n".join([*lines, *protocol, grid_text(shape, training_images, not pair_lists), ""])
 
 
 def _setting(key: str, text: str) -> str:
@@ -148,22 +144,59 @@ def _find_eyes(data_path: Path, entries: list[Entry]) -> tuple[Path | None, list
     return best
 
 
-def _preprocessing(aligned: bool, sizes: list[tuple[int, ...]]) -> list[str]:
-    levels = ["equalize = false  # true often helps under changing light", "standardize = false"]
+def _preprocessing(aligned: bool, sizes: list[tuple[int, ...]]) -> tuple[list[int], list[str]]:
+    """The height and width that the faces will have, and the lines that say so."""
     if aligned:
-        return ['align = "feret"  # 150 high, 130 wide', "mask = true  # an ellipse", *levels]
+        return [150, 130], ['align = "feret"  # 150 high, 130 wide', "mask = true  # an ellipse"]
     height, width = (median(size[axis] for size in sizes) for axis in (0, 1))
     large, mixed = height * width > _LARGEST_KEPT, len(set(sizes)) > 1
     scale = _USUAL_SIDE / max(height, width) if large else 1
-    line = f"size = {[max(1, round(side * scale)) for side in (height, width)]}  # height, width"
+    shape = [max(1, round(side * scale)) for side in (height, width)]
+    line = f"size = {shape}  # height, width"
     if not large and not mixed:
-        return [f"# {line}", *levels]
+        return shape, [f"# {line}"]
     reason = f"come in {len(set(sizes)):,} sizes" if mixed else f"are {height:g} x {width:g}"
-    notice(f"The images {reason}, so the file sets {line.partition('  #')[0]}")
-    return [f"{line}; the images {reason}", *levels]
+    notice(f"The images {reason}, so the file sets size = {shape}")
+    return shape, [f"{line}; the images {reason}"]
 
 
-def _enrolment(counts: Counter[str]) -> list[str]:
+def _find_pair_lists(data_path: Path, paths: list[str]) -> list[PairList]:
+    """None, one, or LFW's two lists for development: dev's, then eval's."""
+    file = find_pair_list(data_path if data_path.is_dir() else data_path.parent, paths)
+    if file is None:
+        return []
+    train = file.with_name("pairsDevTrain.txt")
+    files = [train, file] if file.name == "pairsDevTest.txt" and train.is_file() else [file]
+    notice(f"Found pairs in {' and '.join(map(str, files))}, so the sweep will follow them")
+    return [read_pair_list(each) for each in files]
+
+
+def _pair_protocol(lists: list[PairList], folder: Path) -> list[str]:
+    files = [_relative(one.file, folder) for one in lists]
+    lines = ["# Without pairs, subjects are enrolled in a gallery and their other images probe."]
+    if len(lists) == 2:
+        return [
+            *lines,
+            *(f"pairs.{_setting(*each)}" for each in zip(("dev", "eval"), files, strict=True)),
+        ]
+    if folds := len(lists[0].fold_names):
+        return [*lines, _setting("pairs", files[0]) + f"  # {folds} folds, each held out in turn"]
+    holdout = "holdout = 0.5  # share kept to test the winners; or folds = 10"
+    return [*lines, _setting("pairs", files[0]), holdout]
+
+
+def _gallery_protocol(table: pa.Table, counts: Counter[str], lit: bool) -> tuple[list[str], int]:
+    """The protocol's lines, and about how many images it enrols."""
+    enrolment, enrolled = _enrolment(counts)
+    if lit and all(holds(table, each, "subset").any() for each in _LIGHTING_SUBSETS.values()):
+        probes = ["", "[protocol.probes]", tomli_w.dumps(_LIGHTING_SUBSETS).strip()]
+        return [_setting("gallery", _FRONTAL_LIGHT), *enrolment, *probes], enrolled
+    lines = ['# gallery = "subject_images >= 4"  # where to enrol from', *enrolment]
+    lines += ["", "# [protocol.probes]  # named probe sets; by default one, of all the rest"]
+    return [*lines, "# png = \"path like '%.png'\""], enrolled
+
+
+def _enrolment(counts: Counter[str]) -> tuple[list[str], int]:
     with_two, with_three = (sum(count >= least for count in counts.values()) for least in (2, 3))
     if len(counts) < 2 or not with_two:
         raise SweepError(
@@ -175,8 +208,9 @@ def _enrolment(counts: Counter[str]) -> list[str]:
     # With few subjects that can probe, one of the two parts might get none.
     probing = with_three if enrol == 2 else with_two
     holdout = 0.5 if probing >= 10 or probing == len(counts) >= 4 else 0
-    return [
+    lines = [
         f"enrol = {enrol}  # gallery images per subject; the others are probes",
         'order = "first"  # or "random", with repeats = 10',
-        f"holdout = {holdout}  # share of subjects kept out of every choice, to test the winners",
+        f"holdout = {holdout}  # share of subjects whose probes are kept to test the winners",
     ]
+    return lines, enrol * sum(count >= enrol for count in counts.values())
