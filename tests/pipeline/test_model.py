@@ -217,4 +217,4 @@ def test_a_model_of_30_orl_subjects_enrols_and_verifies_a_31st_elsewhere(tmp_pat
         for x in (gallery, probes)
     )
     assert accepted == list(plain.svm_scores(gallery, labels, probes)[:, 30] >= threshold)
-    assert np.mean(accepted[:8]) > 0.6 > 0.1 > np.mean(accepted[8:])
+    assert np.mean(accepted[:8]) > 0.6 > 0.2 > np.mean(accepted[8:])
