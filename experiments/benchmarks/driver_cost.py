@@ -21,7 +21,7 @@ from sweep.engine.run import Run
 from sweep.engine import cluster as engine
 from sweep.engine.startup import local_ray
 from sweep.experiment.loading import load_experiment
-from sweep.pipeline.stages import fusion_rows
+from sweep.pipeline.fusion import fusion_rows
 from sweep.pipeline.study import Study
 from sweep.storage.folder import Folder
 from sweep.storage.inventory import block_file

@@ -153,7 +153,7 @@ class Run:
             yield from self._graph.single_rows(block, self._configs, self._scenarios(block))
 
     def _fusion_jobs(self, blocks: list[Block], total_rows: int) -> Jobs:
-        from sweep.pipeline.stages import fusion_rows
+        from sweep.pipeline.fusion import fusion_rows
 
         for block in self._by_repeat(blocks):
             [scenario] = self._scenarios(block)

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from sweep.arrays import Floats, Indices
 from sweep.errors import SweepError
@@ -17,13 +16,12 @@ from sweep.matching.base import Enrolment
 from sweep.matching.strategies import Scorer, View
 from sweep.methods import Method
 from sweep.metrics.names import Measures
-from sweep.metrics.norms import fit_norm, normalise
-from sweep.metrics.search import measure, search
-from sweep.metrics.trials import Part, Trials
+from sweep.metrics.search import measure
+from sweep.metrics.trials import Trials
 from sweep.pipeline.selection import Selection
 from sweep.storage.blocks import Block
 from sweep.storage.configs import Config
-from sweep.storage.rows import COUNT_COLUMNS, block_weights, encode_block, member_axes
+from sweep.storage.rows import empty_columns, encode_block, fill_columns
 
 Scores = Mapping[Config, Floats]
 Features = Floats | Selection  # (images, features), or a chain's output that is matched as it is
@@ -183,52 +181,13 @@ def single_rows(
     Args:
         scorings: one for each of the block's probe sets.
     """
-    measured = _empty_columns(block, measures)
+    measured = empty_columns(block, measures)
     places = {configs[label]: index for index, label in enumerate(block.axes["config"])}
     for probe_set, scoring in enumerate(scorings):
         for config, vector in scoring.vectors(list(places)):
             for number, part in enumerate(scoring.trials.parts):
                 where = probe_set, number, slice(places[config], places[config] + 1)
-                _fill(measured, where, part, measure(vector[None, part.span], part, measures))
+                fill_columns(
+                    measured, where, part, measure(vector[None, part.span], part, measures)
+                )
     return encode_block(block, configs, measured)
-
-
-def fusion_rows(
-    block: Block,
-    configs: Mapping[str, Config],
-    measures: Measures,
-    parts: Sequence[Part],
-    scored: Mapping[Config, Scores],
-) -> pa.Buffer:
-    """The file of a block of one repeat and probe set. `parts` start with dev."""
-    choices = [[configs[label] for label in block.axes[name]] for name in member_axes(block)]
-    members = [scored[config][config] for own in choices for config in own]
-    measured, weights = _empty_columns(block, measures), block_weights(block)
-    norms = [
-        [fit_norm(norm, vector[parts[0].span]) for vector in members] for norm in block.axes["norm"]
-    ]
-    for number, part in enumerate(parts):
-        scores = np.empty((len(members), part.n_genuine + part.n_impostor))
-        for index, fitted in enumerate(norms):
-            for vector, norm, row in zip(members, fitted, scores, strict=True):
-                normalise(vector[part.span], norm, out=row)
-            found = search(scores, list(map(len, choices)), weights, part, measures)
-            _fill(measured, (0, number, index), part, found)
-    return encode_block(block, configs, measured)
-
-
-def _empty_columns(block: Block, measures: Measures) -> dict[str, NDArray[Any]]:
-    counts = {name: np.zeros(block.shape, np.int64) for name in COUNT_COLUMNS}
-    return {name: np.empty(block.shape) for name in measures.columns} | counts
-
-
-def _fill(
-    columns: dict[str, NDArray[Any]],
-    where: tuple[Any, ...],
-    part: Part,
-    found: Mapping[str, Floats],
-) -> None:
-    """`where` starts at the probe set: a task has one label on each axis before that."""
-    counts = {"n_genuine": part.n_genuine, "n_impostor": part.n_impostor}
-    for name, values in {**found, **counts}.items():
-        columns[name][0, 0, 0, *where] = values

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from sweep.arrays import Floats
 from sweep.datasets.arrow import arrow_array
+from sweep.metrics.names import Measures
 from sweep.metrics.simplex import WEIGHT_NAMES
+from sweep.metrics.trials import Part
 from sweep.storage.block_files import encode_table
 from sweep.storage.blocks import Block
 from sweep.storage.configs import CONFIG_COLUMNS, Config, combination_id
@@ -44,6 +46,23 @@ def member_axes(block: Block) -> list[str]:
 
 def block_weights(block: Block) -> Floats:
     return np.array([label.split("_") for label in block.axes["weights"]], dtype=np.float64)
+
+
+def empty_columns(block: Block, measures: Measures) -> dict[str, NDArray[Any]]:
+    counts = {name: np.zeros(block.shape, np.int64) for name in COUNT_COLUMNS}
+    return {name: np.empty(block.shape) for name in measures.columns} | counts
+
+
+def fill_columns(
+    columns: dict[str, NDArray[Any]],
+    where: tuple[Any, ...],
+    part: Part,
+    found: Mapping[str, Floats],
+) -> None:
+    """`where` starts at the probe set: a task has one label on each axis before that."""
+    counts = {"n_genuine": part.n_genuine, "n_impostor": part.n_impostor}
+    for name, values in {**found, **counts}.items():
+        columns[name][0, 0, 0, *where] = values
 
 
 def encode_block(

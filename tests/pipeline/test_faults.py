@@ -15,7 +15,6 @@ import tomli_w
 import sweep
 from sweep.datasets.readers.synthetic import Synthetic, generate
 from sweep.engine import cluster
-from sweep.pipeline import stages
 from sweep.storage.folder import Folder
 from tests.sweeps import SMALL, assert_same_rows, command, table
 
@@ -217,7 +216,7 @@ def test_a_rerun_that_fails_leaves_the_last_answer(small, copy, monkeypatch, sta
     call = cluster.Cluster.call
 
     def interrupted(self, called, *rest):
-        if called is getattr(stages, stage):
+        if called.__name__ == stage:
             raise KeyboardInterrupt
         return call(self, called, *rest)
 
