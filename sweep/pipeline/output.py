@@ -20,6 +20,7 @@ from sweep.pipeline.study import Study
 from sweep.pipeline.tasks import merge_states
 from sweep.storage.block_files import encode_table
 from sweep.storage.blocks import Block
+from sweep.storage.drop_box import Dropped
 from sweep.storage.folder import Folder
 from sweep.storage.inventory import SUPERSEDED, Inventory, block_file
 from sweep.storage.migration import migrate
@@ -109,12 +110,17 @@ class Output:
         """A function that stores a block's file in the background. The block ends once all are."""
         writing: set[Future[None]] = set()
 
+        def store(name: str, file: Any) -> None:
+            if isinstance(file, Dropped):
+                return self.folder.publish(file.name, name)
+            return self.folder.write(name, file)
+
         def write(block: Block, file: Any) -> None:
             nonlocal writing
             if not self._rows_added:
                 self._note_versions()
             self._rows_added += len(block)
-            writing.add(writers.submit(self.folder.write, block_file(table, block), file))
+            writing.add(writers.submit(store, block_file(table, block), file))
             written, writing = wait(writing, None if len(writing) > WRITERS else 0, FIRST_COMPLETED)
             for done in written:
                 done.result()

@@ -17,6 +17,7 @@ from sweep.protocol.scenario import Case, Scenario
 from sweep.runner import Failure, Handle, Runner
 from sweep.storage.blocks import Block
 from sweep.storage.configs import Config
+from sweep.storage.drop_box import DropBox, drop_box, run_and_drop
 from sweep.storage.record import FailedConfig
 from sweep.storage.rows import member_axes
 from sweep.storage.stored import Stored
@@ -102,9 +103,12 @@ class Run:
 
     def _fusion_rows(self, wanted: list[Block]) -> None:
         missing = self.output.make_room("fusion", wanted)
-        jobs = self._fusion_jobs(missing, sum(map(len, wanted)))
-        for _, failure in list(self._store("fusion", missing, self.runner.attempted(jobs))):
-            raise SweepError(f"{failure.reason}\nThe other rows are kept.") from failure.cause
+        if not missing:
+            return
+        with drop_box(self.output.folder) as box:
+            jobs = self._fusion_jobs(missing, sum(map(len, wanted)), box)
+            for _, failure in list(self._store("fusion", missing, self.runner.attempted(jobs))):
+                raise SweepError(f"{failure.reason}\nThe other rows are kept.") from failure.cause
 
     def _winners(self, blocks: list[Block]) -> None:
         if self.output.has_winners_of(blocks):
@@ -152,7 +156,7 @@ class Run:
         for block in self._by_repeat(blocks):
             yield from self._graph.single_rows(block, self._configs, self._scenarios(block))
 
-    def _fusion_jobs(self, blocks: list[Block], total_rows: int) -> Jobs:
+    def _fusion_jobs(self, blocks: list[Block], total_rows: int, box: DropBox) -> Jobs:
         from sweep.pipeline.fusion import fusion_rows
 
         for block in self._by_repeat(blocks):
@@ -167,7 +171,7 @@ class Run:
                 memory = task_bytes(len(configs), len(trials)) + 400 * len(tile)
                 what = f"Fusing {some((config.config_id for config in scored), 6)}"
                 inputs = tile, configs, self.record.measures, trials.parts, scored
-                yield tile, self.runner.call(fusion_rows, what, memory, *inputs)
+                yield tile, self.runner.call(run_and_drop, what, memory, box, fusion_rows, *inputs)
 
     def _by_repeat(self, blocks: list[Block]) -> Iterator[Block]:
         """The blocks cut into single repeats, in an order that finishes one before the next."""

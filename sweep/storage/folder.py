@@ -15,7 +15,7 @@ from uuid import uuid4
 import pyarrow as pa
 from pyarrow import fs
 
-from sweep.credentials import scrub, with_quoted_keys, without_credentials
+from sweep.credentials import has_credentials, scrub, with_quoted_keys, without_credentials
 from sweep.errors import SweepError
 
 UNFINISHED = ".unfinished"
@@ -31,6 +31,7 @@ class Folder:
     path: str
     scheme: str | None = None
     options: str = ""
+    has_keys: bool = False  # its URI held secrets, which `str` leaves out
 
     @classmethod
     def at(cls, location: str | PathLike[str]) -> Self:
@@ -52,7 +53,8 @@ class Folder:
             return cls.at(path)
         public = [(key, value) for key, value in parse_qsl(query) if key in PUBLIC_OPTIONS]
         options = urlencode([(key, value.rpartition("@")[2]) for key, value in public], safe=":/")
-        return cls(filesystem, path.rstrip("/"), scheme, options)
+        has_keys = has_credentials(text) or len(public) < len(parse_qsl(query))
+        return cls(filesystem, path.rstrip("/"), scheme, options, has_keys)
 
     def __str__(self) -> str:
         if self.scheme:
@@ -128,6 +130,13 @@ class Folder:
             if self.local:
                 (self.local / new_name).parent.mkdir(parents=True, exist_ok=True)
             self.filesystem.move((self / name).path, (self / new_name).path)
+
+    def publish(self, name: str, new_name: str) -> None:
+        """Move a file that another process wrote, once it is safely on the disk."""
+        if self.local:
+            with self._explained("write", new_name), (self.local / name).open("rb") as file:
+                os.fsync(file.fileno())
+        self.move(name, new_name)
 
     def delete(self, name: str) -> None:
         with self._explained("delete", name):

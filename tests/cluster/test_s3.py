@@ -105,3 +105,20 @@ def test_a_wrong_place_is_named_without_its_keys(host, project, place):
     message = host.sweep("run", project / "images", "--results", root).refuse()
     assert f"s3://{place.partition('?')[0]}" in message
     assert not re.search("K7MDENG|AKIDOFTEST", message)
+
+
+def test_workers_write_large_files_themselves(host, experiment, tmp_path):
+    script = """if True:
+        import sys, sweep
+        from sweep.storage.folder import Folder
+        publish = Folder.publish
+        Folder.publish = lambda *own: print("published") or publish(*own)
+        settings = {"fusion.step": 0.05, "protocol.repeats": 1}
+        results = sweep.run(sys.argv[1], "s3://lab/direct", overrides=settings)
+        print(results.query("SELECT count(DISTINCT (config_id, probe_set, part)) FROM fusion"))
+    """
+    output = host.python(script, experiment, **IN_ENVIRONMENT).succeed().stdout
+    folder = download(host, "direct/faces", tmp_path)
+    assert output.count("published") == len(list(folder.glob("fusion/*"))) > 0
+    assert str(json.loads((folder / "sweep.json").read_text())["rows"]["fusion"]) in output
+    assert not list(folder.glob(".unfinished/*"))

@@ -216,7 +216,7 @@ def test_a_rerun_that_fails_leaves_the_last_answer(small, copy, monkeypatch, sta
     call = cluster.Cluster.call
 
     def interrupted(self, called, *rest):
-        if called.__name__ == stage:
+        if stage in [getattr(given, "__name__", "") for given in (called, *rest)]:
             raise KeyboardInterrupt
         return call(self, called, *rest)
 
