@@ -2,10 +2,8 @@
 
 import glob
 import os
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -16,15 +14,25 @@ from sweep.storage import format_1
 from sweep.storage.folder import Folder
 from sweep.storage.record import Record
 from sweep.storage.rows import table_columns
-from sweep.storage.sql import literal
+from sweep.storage.spill import spill_folder
+from sweep.storage.sql import literal, literals
 
+EMPTY_QUERY = "The query is empty. Try: SELECT * FROM single"
 SIDE_TABLES = ("images", "roles", "selection")
 # The package's own queries are small. Each of DuckDB's threads takes memory, needed or not.
 OWN_QUERY_LIMITS = {"threads": min(os.cpu_count() or 1, 4), "memory_limit": "1GB"}
 
 
+def sweep_names(sweeps: Sequence[tuple[Folder, Record]]) -> list[str]:
+    """Their names or, if those do not tell them apart, their folders."""
+    for names in ([r.name for _, r in sweeps], [str(folder) for folder, _ in sweeps]):
+        if len(set(names)) == len(names):
+            return names
+    raise SweepError(f"{max(names, key=names.count)} is named twice. Name each sweep once.")
+
+
 class Database:
-    """Has the views `single`, `fusion`, `images`, `roles` and `selection`.
+    """Has the views `single`, `fusion`, `images`, `roles` and `selection`, and the macro `fold`.
 
     Several sweeps are stacked, with a first column `sweep`. A finished sweep whose tables lack
     rows, or have too many, is refused.
@@ -36,15 +44,14 @@ class Database:
         config: dict[str, Any] = {
             "autoinstall_known_extensions": False,  # a query must not reach for the network
             "python_enable_replacements": False,
-            "temp_directory": str(Path(tempfile.gettempdir()) / f"sweep-{uuid4().hex}"),
+            "temp_directory": str(spill_folder(self)),
         }
         self.connection = duckdb.connect(config={**config, **(limits or {})})
         self.connection.execute(
             "SET enable_progress_bar = false; SET parquet_metadata_cache = true"
         )
-        names = [record.name for _, record in sweeps]
-        if len(set(names)) < len(names):
-            names = [str(folder) for folder, _ in sweeps]
+        names = sweep_names(sweeps)
+        self._define_fold({n: record for n, (_, record) in zip(names, sweeps, strict=True)})
         for table in ("single", "fusion", *SIDE_TABLES):
             selects = [
                 f"SELECT {f'{literal(name)} AS sweep, ' if len(sweeps) > 1 else ''}* FROM {source}"
@@ -56,6 +63,20 @@ class Database:
                     self.connection.execute(
                         f"CREATE VIEW {table} AS {' UNION ALL BY NAME '.join(selects)}"
                     )
+
+    def _define_fold(self, records: Mapping[str, Record]) -> None:
+        """`fold(repeat)` is the repeat where each chooses its own winners, and otherwise null.
+
+        Queries group by it to choose as the sweep does. Several sweeps need `fold(repeat, sweep)`.
+        """
+        folded = [name for name, record in records.items() if record.chooses_each_repeat]
+        alone = "number" if folded else "NULL::int64"
+        if len(records) > 1:
+            alone = "error('This query takes one sweep, and would mix several. Name one.')::int64"
+        self.connection.execute(
+            f"CREATE MACRO fold(number) AS {alone}, "
+            f"(number, name) AS CASE WHEN name IN {literals(folded)} THEN number END"
+        )
 
     def _source(self, folder: Folder, record: Record, table: str) -> str | None:
         if table in SIDE_TABLES:
@@ -111,14 +132,23 @@ class Database:
 
     def large_frame(self, sql: str) -> Any:
         """The same through Arrow, which spares making millions of Python strings."""
+        with self.relation(sql) as result:
+            assert result is not None
+            return result.to_arrow_table().to_pandas()
+
+    @contextmanager
+    def relation(self, sql: str) -> Iterator[duckdb.DuckDBPyRelation | None]:
+        """The last statement's result, which is computed as it is read. None if it has none."""
         with _explained():
-            return self.connection.sql(sql).to_arrow_table().to_pandas()
+            if not self.connection.extract_statements(sql):
+                raise SweepError(EMPTY_QUERY)
+            yield self.connection.sql(sql)
 
     @contextmanager
     def cursor(self, sql: str, parameters: Any = None) -> Iterator[duckdb.DuckDBPyConnection]:
         with _explained():
             if (cursor := self.connection.execute(sql, parameters)) is None:
-                raise SweepError("The query is empty. Try: SELECT * FROM single")
+                raise SweepError(EMPTY_QUERY)
             yield cursor
 
 
@@ -127,8 +157,11 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        if ".parquet" in str(error) and not isinstance(error, duckdb.BinderException):
-            hint = "If a file of the results is damaged, run the sweep again to replace it."
-        else:
-            hint = "The tables are single, fusion, images and roles; DESCRIBE single lists columns."
-        raise SweepError(f"{str(error).strip()}\n{hint}") from None
+        message = str(error).strip()
+        if isinstance(error, duckdb.BinderException | duckdb.CatalogException):
+            message += (
+                "\nThe tables are single, fusion, images and roles; DESCRIBE single lists columns."
+            )
+        elif ".parquet" in message and "Cannot open file" not in message:
+            message += "\nIf a file of the results is damaged, run the sweep again to replace it."
+        raise SweepError(message) from None

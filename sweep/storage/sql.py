@@ -13,6 +13,10 @@ def literal(value: str | float | None) -> str:
     return f"'{value!r}'::DOUBLE" if isinstance(value, float) else str(int(value))
 
 
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def literals(values: Iterable[str | float]) -> str:
     """A list for `IN`."""
     return f"({', '.join(map(literal, values)) or 'NULL'})"
