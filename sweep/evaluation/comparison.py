@@ -61,6 +61,8 @@ class SideBySide:
     sweeps: list[str]  # the columns
     lines: list[Line]
     pairings: list[Pairing]
+    outcomes: dict[str, list[Outcome | None]]  # each sweep's, by the case that lines name
+    notes: list[str]  # how the winners were chosen
 
     def rows(self) -> list[dict[str, Any]]:
         """A flat row for each cell. Those of overall winners have their paired difference."""
@@ -68,11 +70,12 @@ class SideBySide:
         wanted = [self.metric + ending for ending in ("", "_low", "_high", "_sd", "_se")]
         rows = []
         for line in self.lines:
-            for sweep, winner in zip(self.sweeps, line.cells, strict=True):
-                if winner is None:
+            columns = zip(self.sweeps, self.outcomes[line.case], line.cells, strict=True)
+            for sweep, outcome, winner in columns:
+                if outcome is None or winner is None:
                     continue
-                row: dict[str, Any] = {"probe_set": line.case, "winner": line.winner}
-                row |= {"sweep": sweep, "title": winner.title}
+                row: dict[str, Any] = {"probe_set": outcome.probe_set, "enrol": outcome.enrol}
+                row |= {"winner": line.winner, "sweep": sweep, "title": winner.title}
                 row |= {name: v for name, v in winner.statistics().items() if name in wanted}
                 if found := paired.get((line.case, line.winner, sweep)):
                     row["difference"] = found.difference
@@ -96,14 +99,23 @@ def compare(entries: Sequence[Entry], metric: str | None = None, seed: int = 0) 
         raise SweepError(f"None of the sweeps measured '{metric}'. {suggest(metric, known)}")
 
     lines, pairings = [], []
-    for case, own in _matched_cases(entries).items():
+    for case, own in (matched := _matched_cases(entries)).items():
         lines += _lines(case, own)
         for entry, outcome in zip(entries[1:], own[1:], strict=True):
             if own[0] and outcome:
                 found = _paired((entries[0], entry), (own[0], outcome), metric, seed)
                 result = (None, found) if isinstance(found, str) else (found, "")
                 pairings.append(Pairing(case, entry.name, names[0], *result))
-    return SideBySide(metric, names, lines, pairings)
+    return SideBySide(metric, names, lines, pairings, matched, _bases(entries))
+
+
+def _bases(entries: Sequence[Entry]) -> list[str]:
+    alike: dict[str, list[str]] = {}
+    for entry in entries:
+        alike.setdefault(entry.summary.basis(), []).append(entry.name)
+    return [
+        f"{', '.join(own)}: {basis}" if len(alike) > 1 else basis for basis, own in alike.items()
+    ]
 
 
 def _matched_cases(entries: Sequence[Entry]) -> dict[str, list[Outcome | None]]:
