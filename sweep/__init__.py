@@ -10,10 +10,35 @@ from sweep.compiling import provide_kernel_cache
 from sweep.errors import SweepError
 
 if TYPE_CHECKING:
-    from sweep.api import Results, fuse, load, load_model, plan, query, run, submit
+    from sweep.api import (
+        Results,
+        compare,
+        explore,
+        fuse,
+        load,
+        load_model,
+        plan,
+        query,
+        run,
+        saved_queries,
+        submit,
+    )
 
 __version__ = "0.1.0"
-__all__ = ["Results", "SweepError", "fuse", "load", "load_model", "plan", "query", "run", "submit"]
+__all__ = [
+    "Results",
+    "SweepError",
+    "compare",
+    "explore",
+    "fuse",
+    "load",
+    "load_model",
+    "plan",
+    "query",
+    "run",
+    "saved_queries",
+    "submit",
+]
 
 provide_kernel_cache()
 

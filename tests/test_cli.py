@@ -1,14 +1,21 @@
 import csv
 import io
 import json
+import os
+import shlex
 import subprocess
 import sys
+import tempfile
 
+import pandas as pd
+import pyarrow.csv
 import pytest
 from typer.testing import CliRunner
 
 import sweep
 from sweep.cli import app
+from sweep.report.rows import spreadsheet_safe
+from sweep.storage.stored import Stored
 from tests.sweeps import SMALL, command, table
 
 
@@ -37,6 +44,59 @@ def test_odd_values_stay_valid_and_stay_text(small):
     ]
 
 
+def test_csv_is_what_pythons_writer_gives_for_the_same_rows(small):
+    odd = "e'\\t1' AS t, '@a' AS \"=n\", 'a,\"é' AS q, 1e-7::DOUBLE AS e, eer > 0.1 AS b"
+    sql = f"SELECT *, {odd}, '-1'::ENUM('-1') AS m FROM fusion ORDER BY ALL LIMIT 500"
+    rows, expected = Stored.open(small).database.rows(sql), io.StringIO()
+    lines = [rows[0], *(row.values() for row in rows)]
+    csv.writer(expected, lineterminator="\n").writerows(map(spreadsheet_safe, own) for own in lines)
+    assert output("query", small, sql, "--format", "csv") == expected.getvalue()
+    assert output("query", small, "SELECT NULL AS a", "--format", "csv") == 'a\n""\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("it's.parquet", pd.read_parquet),
+        ("a.CSV.gz", lambda file: pyarrow.csv.read_csv(file).to_pandas()),
+        ("a.json", lambda file: pd.DataFrame(json.loads(file.read_text()))),
+    ],
+)
+def test_a_files_name_gives_its_format_and_a_failure_leaves_it_alone(name, read, small, tmp_path):
+    sql = "SELECT config_id, eer FROM fusion ORDER BY ALL;"
+    assert output("query", small, sql, "-o", tmp_path / name) == ""
+    with pytest.raises(sweep.SweepError, match="late"):
+        output("query", small, "SELECT error('late') FROM fusion", "-o", tmp_path / name)
+    pd.testing.assert_frame_equal(read(tmp_path / name), sweep.query(small, sql), check_exact=True)
+    assert [file.name for file in tmp_path.iterdir()] == [name]
+
+
+def test_rows_can_be_appended_to_a_file_or_cut_short(small, tmp_path):
+    query = shlex.join([sys.executable, "-m", "sweep", "query", str(small), "--format", "csv"])
+    script = f"echo a > f; {query} 'SELECT 1 AS b' >> f; {query} 'FROM range(9999999999)' | head -2"
+    ended = subprocess.run(script, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert (tmp_path / "f").read_text() == "a\nb\n1\n"
+    assert (ended.stdout, ended.stderr) == ("range\n0\n", "")
+
+
+def test_the_next_query_clears_what_a_killed_one_spilled(small, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    script = "import sys, sweep.api.results as r; d = r.database(sys.argv[1])\n"
+    script += "d.rows(sys.argv[2]); print(flush=True); input()"
+    sql = "SET memory_limit = '20MB'; CREATE TABLE t AS SELECT random() FROM range(5000000)"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(
+        [sys.executable, "-c", script, small, sql], env=environment, **pipes
+    ) as p:
+        p.stdout.readline()
+        sweep.query(small, "SELECT 1")
+        assert sum(file.stat().st_size for file in tmp_path.rglob("*.tmp")) > 10_000_000
+        p.kill()
+    sweep.query(small, "SELECT 1")
+    assert not list(tmp_path.iterdir())
+
+
 def test_best_shows_percentages_and_how_winners_were_chosen(small, ray_session, tmp_path):
     shown = output("best", small)
     assert all(f"{100 * eer:.2f}" in shown for eer in sweep.load(small).best().eer)
@@ -62,6 +122,8 @@ def test_export_prints_bobs_csv(small):
         (["best", "{root}"], "holds sweeps but is not one"),
         (["best", "{small}", "--by", "rank9"], "'rank9' was not measured"),
         (["query", "{small}", "SELECT err FROM single"], "err"),
+        (["query", "{small}", "fusion_gains"], "Did you mean 'fusion_gain'?"),
+        (["query", "{small}", "FROM single", "-o", "rows.xlsx"], "Name a .csv, .json or .parquet"),
         (["export", "{small}"], "Name a probe set"),
         (["run", "absent.toml"], "does not exist"),
     ],

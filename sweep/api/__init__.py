@@ -1,9 +1,23 @@
 """The Python interface. The command line is a thin layer over it."""
 
+from sweep.api.comparing import compare
+from sweep.api.dashboards import explore, saved_queries
 from sweep.api.models import load_model
 from sweep.api.results import Results, load, query
 from sweep.api.running import plan, run
 from sweep.api.score_files import fuse
 from sweep.api.submitting import submit
 
-__all__ = ["Results", "fuse", "load", "load_model", "plan", "query", "run", "submit"]
+__all__ = [
+    "Results",
+    "compare",
+    "explore",
+    "fuse",
+    "load",
+    "load_model",
+    "plan",
+    "query",
+    "run",
+    "saved_queries",
+    "submit",
+]

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
+from sweep.api.dashboards import sql_of
 from sweep.console import notice
 from sweep.errors import SweepError
 from sweep.protocol.scenario import Case
@@ -45,8 +46,8 @@ def load(folder: Location, experiment: Location | Mapping[str, Any] | None = Non
 def query(
     folders: Location | Sequence[Location], sql: str, parameters: Any = None
 ) -> "pd.DataFrame":
-    """SQL over one or more sweeps. With several, each table has a first column `sweep`."""
-    return database(folders).frame(sql, parameters)
+    """SQL, or a saved query by name, over one or more sweeps. Several add a column `sweep`."""
+    return database(folders).frame(sql_of(sql), parameters)
 
 
 def database(folders: Location | Sequence[Location]) -> Database:
@@ -109,7 +110,7 @@ class Results:
 
     def query(self, sql: str, parameters: Any = None) -> "pd.DataFrame":
         """DuckDB's SQL over `single`, `fusion`, `images`, `roles` and `selection`."""
-        return self._database().frame(sql, parameters)
+        return self._database().frame(sql_of(sql), parameters)
 
     def answer(self, by: str | None = None, across: bool = False) -> Summary:
         """The winners with their intervals and curves.

@@ -11,10 +11,11 @@ from typing import Any
 from sweep.console import notice
 
 TABLE_ROWS = 1000
+FORMULA_STARTS = tuple("=+-@\t\r")
 
 
 def show_rows(names: Sequence[str], rows: Iterable[Sequence[Any]], format: str) -> None:
-    """A query's result. CSV and JSON are streamed whole, with every digit."""
+    """A table has the first rows, rounded. CSV and JSON have all, with every digit."""
     if format == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(names)
@@ -30,18 +31,22 @@ def show_rows(names: Sequence[str], rows: Iterable[Sequence[Any]], format: str) 
         sys.stdout.write("[]\n" if opening == "[" else "\n]\n")
     else:
         shown = list(islice(rows, TABLE_ROWS + 1))
-        cells = [list(names), *([_cell(value) for value in row] for row in shown[:TABLE_ROWS])]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        cells.insert(1, ["-" * width for width in widths])
-        for line in cells:
-            print("  ".join(map(str.ljust, line, widths)).rstrip())
+        print(*aligned(names, shown[:TABLE_ROWS]), sep="\n")
         if len(shown) > TABLE_ROWS:
             notice(f"These are the first {TABLE_ROWS:,} rows. --format csv gives all.")
 
 
+def aligned(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[str]:
+    """The lines of a plain table."""
+    cells = [[_cell(value) for value in row] for row in (names, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in cells]
+
+
 def spreadsheet_safe(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
 
 
 def _cell(value: Any) -> str:
