@@ -23,6 +23,7 @@ class Part:
     n_genuine: int
     offsets: Indices | None
     n_non_mated: int = 0  # probes of people who are not enrolled, whose scores end the run
+    n_failed: int = 0  # trials that could not be scored, which the run leaves out
 
     @property
     def n_subjects(self) -> int:
@@ -32,6 +33,11 @@ class Part:
     @property
     def n_impostor(self) -> int:
         return self.span.stop - self.span.start - self.n_genuine
+
+    @property
+    def fta(self) -> float:
+        """The share of the trials that could not be scored: failures to acquire."""
+        return self.n_failed / (self.n_failed + self.n_genuine + self.n_impostor)
 
 
 @dataclass(frozen=True)
@@ -43,9 +49,10 @@ class Trials:
         n_subjects: how many subjects are enrolled.
         held_out: for each person, whether their probes are `eval`. With none, there is one part.
         cells: the ascending flat positions of the trials in the probes x subjects matrix, or
-            None for all of it.
+            None for all of it. A position repeats for each further template of the subject.
         in_eval: for each probe, whether it is `eval`, where some person has probes in both parts.
             `held_out` then marks those who have any image in `eval`.
+        n_failed: for each part, how many further trials could not be scored, if any.
     """
 
     probe_subjects: Indices
@@ -53,6 +60,7 @@ class Trials:
     held_out: Flags
     cells: Indices | None = None
     in_eval: Flags | None = None
+    n_failed: Indices | None = None
 
     def __len__(self) -> int:
         return len(self.probe_subjects) * self.n_subjects if self.cells is None else len(self.cells)
@@ -84,6 +92,12 @@ class Trials:
     @cached_property
     def parts(self) -> list[Part]:
         """The parts in their order. The first is the one on which choices are made."""
+        parts = self._scored_parts()
+        if self.n_failed is None:
+            return parts
+        return [replace(p, n_failed=int(n)) for p, n in zip(parts, self.n_failed, strict=True)]
+
+    def _scored_parts(self) -> list[Part]:
         parts, start = [], 0
         genuine_probes, per_probe = self._probe_of(self._genuine()), self._per_probe()
         for name, probes in self.probes_by_part.items():
@@ -168,8 +182,7 @@ class DisjointTrials(Trials):
     def __len__(self) -> int:
         return sum(len(alone) for *_, alone in self._galleries)
 
-    @cached_property
-    def parts(self) -> list[Part]:
+    def _scored_parts(self) -> list[Part]:
         dev, held_out = (alone for *_, alone in self._galleries)
         return [
             replace(dev.dev, name="dev"),
@@ -221,8 +234,7 @@ class PairTrials(Trials):
             for name, pairs in self._pairs_by_part().items()
         }
 
-    @cached_property
-    def parts(self) -> list[Part]:
+    def _scored_parts(self) -> list[Part]:
         parts, start = [], 0
         for name, pairs in self._pairs_by_part().items():
             stop = start + int(np.count_nonzero(pairs))
@@ -248,3 +260,31 @@ class PairTrials(Trials):
     def people(self) -> tuple[Indices, Indices]:
         first, second = self.pairs()
         return self.probe_subjects[first], self.probe_subjects[second]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubjectlessTrials(PairTrials):
+    """Labelled trials of unknown people, which are therefore resampled trial by trial.
+
+    Resampling random bundles of trials varies as much as resampling single ones, at a cost that
+    does not grow with the list. The bundles take the place of people, and none mixes parts or
+    labels.
+
+    Attributes:
+        bundles: each trial's.
+    """
+
+    bundles: Indices
+
+    def subjects_in(self, part: Part) -> int:
+        return 0
+
+    def people(self) -> tuple[Indices, Indices]:
+        """Nobody is claimed, which -1 stands for."""
+        return self.bundles[self.order], np.full(len(self), -1)
+
+    @property
+    def strata(self) -> Indices:
+        strata = np.zeros(self.n_subjects, np.int64)
+        strata[self.bundles] = self.pair_in_eval + 2 * self.genuine
+        return strata

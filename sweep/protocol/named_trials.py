@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweep.arrays import Floats
-from sweep.metrics.trials import DisjointTrials, PairTrials, Trials
+from sweep.metrics.trials import DisjointTrials, PairTrials, SubjectlessTrials, Trials
 
-_KINDS: dict[str, type[Trials]] = {"disjoint": DisjointTrials, "pairs": PairTrials}
+_KINDS: dict[str, type[Trials]] = {"disjoint": DisjointTrials, "pairs": PairTrials, "subjectless": SubjectlessTrials}
 _SAVED_AS = {"probe_subjects": "owners"}  # its name in results folders
 
 
@@ -30,13 +30,23 @@ class NamedTrials:
     def table(self, scores: Floats) -> pa.Table:
         """A score vector with a row for each trial: probe by probe, or as pairs were listed.
 
-        A trial is genuine exactly where `probe_subject` equals `claimed_subject`.
+        A trial is genuine exactly where `probe_subject` equals `claimed_subject`. Trials without
+        subjects have `genuine` in place of those, and only the keys that their files had.
         """
         trials = self.trials
         entry = np.empty(len(trials), np.int64)
         entry[trials.order] = np.arange(len(trials))
         probes, claimed = (indices[entry] for indices in trials.pairs())
         keys, people = pa.array(self.probes, pa.string()), pa.array(self.people, pa.string())
+        parts = pa.array([part.name for part in trials.parts])
+        scored = {
+            "score": scores[entry],
+            "part": parts.take((entry >= trials.dev.span.stop).astype(np.int8)),
+        }
+        if isinstance(trials, SubjectlessTrials):
+            sides = {"probe_key": probes, "reference_key": claimed}
+            known = {name: keys.take(side) for name, side in sides.items() if self.probes[side[0]]}
+            return pa.table(known | {"genuine": trials.genuine} | scored)
         subjects = people.take(trials.probe_subjects)
         columns = {
             "probe_key": keys.take(probes),
@@ -44,10 +54,7 @@ class NamedTrials:
             "claimed_subject": (subjects if isinstance(trials, PairTrials) else people).take(
                 claimed
             ),
-            "score": scores[entry],
-            "part": pa.array([part.name for part in trials.parts]).take(
-                (entry >= trials.dev.span.stop).astype(np.int8)
-            ),
+            **scored,
         }
         if isinstance(trials, PairTrials):
             own, other = columns["probe_subject"], columns["claimed_subject"]
@@ -60,6 +67,10 @@ class NamedTrials:
                 "reference_subject": other,
                 "genuine": trials.genuine,
             }
+        elif trials.cells is not None:
+            template = np.arange(len(trials)) - np.searchsorted(trials.cells, trials.cells)
+            if template.any():  # a subject's several templates are told apart by number
+                columns["reference_key"] = pa.array(template + 1).cast(pa.string())
         return pa.table(columns)
 
     def arrays(self) -> dict[str, Any]:
@@ -69,7 +80,7 @@ class NamedTrials:
             if (value := getattr(self.trials, one.name)) is not None:
                 saved[_SAVED_AS.get(one.name, one.name)] = value
         for name, kind in _KINDS.items():
-            if isinstance(self.trials, kind):
+            if type(self.trials) is kind:
                 saved["kind"] = np.array(name)
         if self.groups:
             values = np.array(list(self.groups.values()), object)
