@@ -104,6 +104,8 @@ def _system_metrics(
     rates = trials.rates(scores, metrics, thresholds)
     fmr, fnmr = rates["fmr"].value, rates["fnmr"].value
     metrics = metrics | {"auc": classes.auc(), "fmr": fmr, "fnmr": fnmr, "hter": (fmr + fnmr) / 2}
+    fta = part.fta
+    metrics |= {"fta": fta, "far": fmr * (1 - fta), "frr": fta + fnmr * (1 - fta)}
     curves = {"det": classes.det(axes.fmr), "cmc": np.empty(0), "open_set": np.empty(0)}
     if part.offsets is not None:
         curves["cmc"] = cmc(probe_ranks(scores, part.offsets), part.n_subjects)

@@ -13,7 +13,7 @@ from sweep.evaluation.assessment import Assessment, CurveAxes, SystemMetrics
 from sweep.evaluation.estimates import Census, counts, difference, estimate, means, merge, or_none
 from sweep.evaluation.fusers import LogisticBaseline
 from sweep.evaluation.rates import GroupKey
-from sweep.metrics.trials import Trials
+from sweep.metrics.trials import SubjectlessTrials, Trials
 from sweep.protocol.scenario import Case
 from sweep.storage.configs import Config, System
 from sweep.storage.summary import Comparison, Group, Outcome, Winner
@@ -68,6 +68,7 @@ class CaseEvaluation:
     def __init__(self, case: Case, first: Trials, select: str, chooses_each_repeat: bool) -> None:
         self.case, self.select, self.chooses_each_repeat = case, select, chooses_each_repeat
         self.part, self.subjects = first.eval, first.subjects_in(first.eval)
+        self.has_subjects = not isinstance(first, SubjectlessTrials)
         self.axes = CurveAxes.of(self.part)
         self.choices: dict[int, list[Choice]] = {}
         self.assessments: dict[int, Assessment] = {}
@@ -110,7 +111,9 @@ class CaseEvaluation:
             subjects=self.subjects,
             n_genuine=self.part.n_genuine,
             n_impostor=self.part.n_impostor,
-            counts=counts(census),
+            n_failed=self.part.n_failed,
+            has_subjects=self.has_subjects,
+            counts=counts(census) if self.has_subjects else None,
         )
 
     def _winner(

@@ -11,7 +11,11 @@ import pyarrow.compute as pc
 from sweep.arrays import Floats
 from sweep.metrics.trials import DisjointTrials, PairTrials, SubjectlessTrials, Trials
 
-_KINDS: dict[str, type[Trials]] = {"disjoint": DisjointTrials, "pairs": PairTrials, "subjectless": SubjectlessTrials}
+_KINDS: dict[str, type[Trials]] = {
+    "disjoint": DisjointTrials,
+    "pairs": PairTrials,
+    "subjectless": SubjectlessTrials,
+}
 _SAVED_AS = {"probe_subjects": "owners"}  # its name in results folders
 
 

@@ -72,7 +72,8 @@ class Winner(Estimates):
 
     Its `metrics` are the tables' own, `auc`, and the rates at each of its `thresholds`: `fmr`,
     `fnmr` and `hter` at the EER's, `actual_...` at a target's, and `accuracy` where there are no
-    ranks, with `accuracy_se` over the folds of a pair list.
+    ranks, with `accuracy_se` over the folds of a pair list. `fta` is the share of trials that could
+    not be scored, and `far` and `frr` are `fmr` and `fnmr` with those counted as rejected.
     """
 
     kind: Literal["single", "fusion", "logistic", "overall"]  # the last where folds disagree
@@ -159,6 +160,8 @@ class Outcome(BaseModel):
     subjects: int  # those with genuine trials in eval of the first repeat, as are the next two
     n_genuine: int
     n_impostor: int
+    n_failed: int = 0  # further trials of eval that could not be scored
+    has_subjects: bool = True  # score files may give labels only
     counts: Counts | None = None
 
     @property
@@ -175,6 +178,11 @@ class Summary(BaseModel):
     chooses_each_repeat: bool = False  # the repeats are the folds of a pair list
     probe_sets: dict[str, Outcome]
 
+    @property
+    def interval_unit(self) -> str:
+        """What the intervals resample, as in "95% intervals over subjects"."""
+        return "subjects" if all(o.has_subjects for o in self.probe_sets.values()) else "trials"
+
     def basis(self) -> str:
         """How the winners were chosen, which decides how far the figures can be trusted."""
         how = f"by {'mean ' if self.across else ''}{metric_title(self.select)}"
@@ -184,6 +192,11 @@ class Summary(BaseModel):
             means = f" Means of {self.repeats} folds, each with its own choices and thresholds."
         if self.across:
             means += " One threshold serves all probe sets."
+        if self.interval_unit == "trials":
+            means += (
+                " No subjects are named, so intervals and any holdout go by trial, which flatters "
+                "where trials share people."
+            )
         if len(self.parts) == 1:
             return f"Chosen {how} on the test data (holdout = 0), so these are optimistic.{means}"
         return f"Chosen {how} on dev; the figures are those of eval.{means}"
