@@ -1,5 +1,6 @@
 """Starting sweeps. Imports are late, as reading results needs none of them."""
 
+import sys
 from collections.abc import Mapping
 from functools import partial
 from os import PathLike
@@ -25,6 +26,8 @@ DEMO = {
             for condition in ("frontal", "illumination", "rotation", "expression", "occlusion")
         },
     },
+    # Of these methods only pca takes vectors. tan_triggs would add seconds of compiling.
+    "features": {"plain": [], "texture": ["lbp"], "wavelets": ["gabor", "unit_length"]},
     "methods": {"pca": {"dims": [10, 20, 40, 60]}, "2dpca": {}, "2dlda": {}, "csa": {}},
     "fusion": {"members": 5},
 }
@@ -78,6 +81,7 @@ def run_study(study: "Study", results: Location, address: str | None, cpus: int 
     from sweep.engine.jobs import require_lasting
     from sweep.pipeline.expansion import grids_of
     from sweep.pipeline.output import Output
+    from sweep.pipeline.plan import require_room_for
     from sweep.pipeline.run import Run
     from sweep.storage.lock import sole_writer
     from sweep.tracking.session import warm_up
@@ -85,6 +89,8 @@ def run_study(study: "Study", results: Location, address: str | None, cpus: int 
     settings, folder = study.experiment, Folder.at(results) / study.experiment.name
     require_lasting(folder)
     grids = grids_of(study)
+    if _runs_here(address):
+        require_room_for(grids, folder)
     with sole_writer(folder):
         with Cluster(
             address, cpus, partial(warm_up, settings.mlflow.uri, folder.parent)
@@ -98,12 +104,32 @@ def run_study(study: "Study", results: Location, address: str | None, cpus: int 
 
 
 def plan(
-    experiment: Source, results: Location = "results", *, overrides: Mapping[str, Any] | None = None
+    experiment: Source,
+    results: Location = "results",
+    *,
+    address: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
 ) -> "Plan":
-    """Check an experiment, and count its images, roles, rows and what is left. Starts nothing."""
+    """Check an experiment, count its images, roles and rows, and cost what is left. Starts nothing.
+
+    Args:
+        address: the cluster that will run it, which is not contacted. Without one, a sweep that
+            this machine cannot hold is refused.
+    """
     from sweep.experiment.loading import load_experiment
+    from sweep.pipeline.capacity import require_room
+    from sweep.pipeline.expansion import grids_of
     from sweep.pipeline.plan import Plan
     from sweep.pipeline.study import Study
 
     settings = load_experiment(experiment, overrides)
-    return Plan.of(Study.load(settings), Folder.at(results) / settings.name)
+    planned = Plan.of(grids_of(Study.load(settings)), Folder.at(results) / settings.name)
+    if _runs_here(address):
+        require_room(planned.cost)
+    return planned
+
+
+def _runs_here(address: str | None) -> bool:
+    """False for a cluster, which the caller's process may also have joined by itself."""
+    ray = sys.modules.get("ray")
+    return not address and not (ray and ray.is_initialized() and len(ray.nodes()) > 1)

@@ -56,9 +56,16 @@ def init(
 
 
 @app.command()
-def plan(file: File, results: Root = "results", settings: Sets = None) -> None:
-    """Show the images, roles, grid and what is left to do. Starts nothing."""
-    print(sweep.plan(file, results, overrides=overrides(settings)))
+def plan(
+    file: File,
+    results: Root = "results",
+    address: Annotated[
+        str | None, Option(help="The cluster that will run it, so this machine is no limit.")
+    ] = None,
+    settings: Sets = None,
+) -> None:
+    """Show the images, roles and grid, and the time and memory for what is left. Starts nothing."""
+    print(sweep.plan(file, results, address=address, overrides=overrides(settings)))
 
 
 @app.command()

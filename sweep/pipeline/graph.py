@@ -12,6 +12,7 @@ from sweep.digest import digest
 from sweep.matching import MATCHERS
 from sweep.matching.base import Enrolment
 from sweep.pipeline import stages
+from sweep.pipeline.costs import KEPT_BYTES, feature_count
 from sweep.pipeline.feature_batches import FeatureBatches
 from sweep.pipeline.fits import fit_of, largest_dims
 from sweep.pipeline.own import OwnMethod
@@ -24,7 +25,6 @@ from sweep.storage.configs import Config
 
 BASES_PER_TASK = 8
 CONCAT_DIMS_PER_TASK = 12
-KEPT_BYTES = 2 * 10**9  # of finished repeats' nodes, which later phases would use again
 
 
 class Graph:
@@ -90,7 +90,7 @@ class Graph:
         if (roles.key, first) not in self._enrolled:
             people = self.enrolment(group, roles)
             inputs = group, self.study.methods[first.method], self.basis(first, roles), people
-            size = 8 * len(roles.gallery) * self._feature_count(self._fit(first))
+            size = 8 * len(roles.gallery) * feature_count(self.study, self._fit(first))
             memory = 40 * len(roles.gallery) ** 2 + 3 * size
             handle = self.runner.call(stages.enrol, _named(group), memory, *inputs)
             self._add(
@@ -216,7 +216,7 @@ class Graph:
         if not wanted:
             return
         keys = [(basis, name) for name in wanted for basis in bases]
-        size = 8 * sum(map(len, wanted.values())) * sum(map(self._feature_count, fits))
+        size = 8 * sum(map(len, wanted.values())) * sum(feature_count(self.study, f) for f in fits)
         handles = self.runner.call_for_several(
             len(keys),
             stages.project,
@@ -250,13 +250,6 @@ class Graph:
 
     def _item_size(self, config: Config) -> int:
         return prod(self.study.chain_of(config).layout.shape)
-
-    def _feature_count(self, fit: Config) -> int:
-        """Roughly how many features a fit gives, to size tasks by."""
-        method, shape = self.study.methods[fit.method], self.study.chain_of(fit).layout.shape
-        if not fit.dim:
-            return prod(shape)
-        return fit.dim * (shape[0] if method.columns else fit.dim if method.needs_images else 1)
 
 
 def _named(group: Sequence[Config]) -> str:

@@ -17,7 +17,7 @@ def tile_limits(block: Block, n_trials: int, total_rows: int) -> dict[str, int]:
 
     Tiles are near to cubes, in which the most fusions share the work on the simplex's edges.
     """
-    seconds_per_row = 2e-6 + 5e-11 * n_trials / len(block.axes["part"])  # roughly
+    seconds_per_row = seconds_per_fusion_row(n_trials, len(block.axes["part"]))
     rows = min(max(SHORTEST_TASK_SECONDS / seconds_per_row, total_rows / ENOUGH_TASKS), MOST_ROWS)
     members = {name: len(block.axes[name]) for name in member_axes(block)}
     weights = min(len(block.axes["weights"]), MOST_WEIGHTS)
@@ -28,6 +28,11 @@ def tile_limits(block: Block, n_trials: int, total_rows: int) -> dict[str, int]:
     ):
         members[longest] = min(members[longest] - 1, ceil(members[longest] * 0.9))
     return members | {"weights": weights}
+
+
+def seconds_per_fusion_row(n_trials: int, n_parts: int) -> float:
+    """Roughly, on one core."""
+    return 2e-6 + 5e-11 * n_trials / n_parts
 
 
 def task_bytes(n_members: int, n_trials: int) -> int:
