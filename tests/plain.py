@@ -2,6 +2,10 @@
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.special import logit
+from scipy.stats import rankdata
+from sklearn.isotonic import IsotonicRegression
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 
@@ -174,3 +178,20 @@ def cohort_normalise(matrix, norm, probes_by_cohort, cohort_by_subjects, top=Non
         highest = [sorted(row, reverse=True)[:top] for row in probes_by_cohort]
         return (matrix - np.mean(highest, axis=1)[:, None]) / np.std(highest, axis=1)[:, None]
     return matrix
+
+
+def log_likelihood_ratios(dev, genuine, scores):
+    dev, scores = (normalise(x, "zscore", dev)[:, None] for x in (dev, scores))
+    model = LogisticRegression(C=1e15, class_weight="balanced", solver="newton-cg", tol=1e-12)
+    return model.fit(dev, genuine).decision_function(scores)
+
+
+def cllr(ratios, genuine):
+    costs = np.log2(1 + np.exp(np.where(genuine, -ratios, ratios)))
+    return (costs[genuine].mean() + costs[~genuine].mean()) / 2
+
+
+def min_cllr(scores, genuine):
+    posterior = IsotonicRegression().fit_transform(rankdata(scores), genuine)
+    with np.errstate(divide="ignore"):
+        return cllr(logit(posterior) - logit(genuine.mean()), genuine)

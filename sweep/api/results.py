@@ -10,7 +10,6 @@ from sweep.console import notice
 from sweep.errors import SweepError
 from sweep.protocol.scenario import Case
 from sweep.report.saved import SavedReport
-from sweep.storage.configs import System
 from sweep.storage.database import Database
 from sweep.storage.folder import Folder
 from sweep.storage.record import RECORD
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from sweep.experiment.schema import Experiment
     from sweep.pipeline.recognizer import Recognizer
     from sweep.pipeline.recompute import Recomputer
+    from sweep.pipeline.winners import AnySystem
 
 Location = str | PathLike[str]
 ScoreFormat = Literal["bob", "bob4", "pyeer", "parquet"]
@@ -74,9 +74,9 @@ def ui(root: Location = "results", port: int | None = None) -> None:
 class Results:
     """The results of one sweep.
 
-    Several methods take `config`, which is a row's `config_id`, a method's name or `"fusion"` for
-    that winner, or None for the overall winner; and `probe_set` and `enrol`, each needed where
-    there are several.
+    Several methods take `config`, which is a row's `config_id`, a winner's name (a method,
+    `"fusion"`, `"logistic"` or `"logistic_all"`), or None for the overall winner; and `probe_set`
+    and `enrol`, each needed where there are several.
     """
 
     def __init__(self, stored: Stored, experiment: "Experiment | None" = None) -> None:
@@ -181,7 +181,7 @@ class Results:
         *,
         enrol: int | None = None,
     ) -> "Recognizer":
-        """A row fitted again, as an object that scores and ranks new images without Ray."""
+        """A system fitted again, as a model that enrols and verifies new images without Ray."""
         recomputer, system, case = self._row(config, probe_set, repeat, enrol)
         return recomputer.refit(system, case, repeat)
 
@@ -255,10 +255,12 @@ class Results:
 
     def _row(
         self, config: str | None, probe_set: str | None, repeat: int, enrol: int | None
-    ) -> tuple["Recomputer", System, Case]:
+    ) -> tuple["Recomputer", "AnySystem", Case]:
+        from sweep.pipeline.winners import system_of
+
         stored = self._current().last_finished()
         case = stored.case(probe_set, enrol)
-        return self._recomputer(stored), System.of(stored.find(config, case, repeat)), case
+        return self._recomputer(stored), system_of(stored, config, case, repeat), case
 
     def _recomputer(self, stored: Stored) -> "Recomputer":
         from sweep.pipeline.recompute import Recomputer

@@ -48,7 +48,7 @@ def export(
     folder: Dir,
     config: Annotated[
         str | None,
-        Option(help="A config_id, or a method or `fusion` for its winner. Default: the best."),
+        Option(help="A config_id, or a winner: a method, fusion or logistic. Default: the best."),
     ] = None,
     probe_set: Annotated[str | None, Option(help="Needed where there are several.")] = None,
     repeat: int = 0,

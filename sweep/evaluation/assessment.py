@@ -7,9 +7,10 @@ import numpy as np
 
 from sweep.arrays import Floats
 from sweep.evaluation.estimates import Census, Rate
-from sweep.evaluation.fusers import LogisticBaseline, Vectors, system_scores
+from sweep.evaluation.fusers import LogisticBaseline, Vectors, joined, system_scores
 from sweep.evaluation.rates import Draws, EvalTrials, GroupKey
 from sweep.evaluation.thresholds import Thresholds, fix_thresholds
+from sweep.metrics.calibration import Calibration, cllr, min_cllr
 from sweep.metrics.curves import Distributions, cmc, det_grid, open_set_scores, probe_ranks
 from sweep.metrics.names import Measures
 from sweep.metrics.search import measure
@@ -60,7 +61,7 @@ def shared_thresholds(
     *scored: Iterable[Vectors],
 ) -> list[Thresholds]:
     """Each system's thresholds over several probe sets, each with a dev part and its scores."""
-    probe_sets = list(zip(map(_joined, scored), dev_parts, strict=True))
+    probe_sets = list(zip(map(joined, scored), dev_parts, strict=True))
     return [
         fix_thresholds(
             [(system_scores(s, v, dev)[dev.span], dev) for v, dev in probe_sets], measures
@@ -79,7 +80,7 @@ def assess(
     scored: Iterable[Vectors],
 ) -> Assessment:
     """Measure each system. Without `thresholds`, each gets its own from this case's dev."""
-    vectors, trials, dev = _joined(scored), EvalTrials(named, draws, measures), named.trials.dev
+    vectors, trials, dev = joined(scored), EvalTrials(named, draws, measures), named.trials.dev
     found = []
     for index, system in enumerate(systems):
         vector = system_scores(system, vectors, dev)
@@ -106,6 +107,8 @@ def _system_metrics(
     metrics = metrics | {"auc": classes.auc(), "fmr": fmr, "fnmr": fnmr, "hter": (fmr + fnmr) / 2}
     fta = part.fta
     metrics |= {"fta": fta, "far": fmr * (1 - fta), "frr": fta + fnmr * (1 - fta)}
+    ratios = Calibration.fit(vector[dev.span], dev.n_genuine)(scores)
+    metrics |= {"cllr": cllr(ratios, part.n_genuine), "min_cllr": min_cllr(ratios, part.n_genuine)}
     curves = {"det": classes.det(axes.fmr), "cmc": np.empty(0), "open_set": np.empty(0)}
     if part.offsets is not None:
         curves["cmc"] = cmc(probe_ranks(scores, part.offsets), part.n_subjects)
@@ -114,7 +117,3 @@ def _system_metrics(
         curves["open_set"] = by_probe.det(axes.fpir)
     groups = trials.group_rates(scores, thresholds)
     return SystemMetrics(on_dev, thresholds, metrics, rates, groups, curves, classes.histogram())
-
-
-def _joined(scored: Iterable[Vectors]) -> Vectors:
-    return {config: vector for vectors in scored for config, vector in vectors.items()}

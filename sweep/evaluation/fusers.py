@@ -1,6 +1,6 @@
 """From the members' scores to a system's, by what was fitted on dev."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,9 @@ class LogisticBaseline:
     """The usual alternative to searching for weights: a regression on dev."""
 
     members: tuple[Config, ...]
+
+    def title(self) -> str:
+        return f"logistic regression on the best {', '.join(m.method for m in self.members)}"
 
 
 @dataclass(frozen=True)
@@ -52,3 +55,7 @@ def fit_fuser(system: System | LogisticBaseline, vectors: Vectors, dev: Part) ->
 def system_scores(system: System | LogisticBaseline, vectors: Vectors, dev: Part) -> Floats:
     """A system's score vector, from those of its members."""
     return fit_fuser(system, vectors, dev).of_vectors(vectors)
+
+
+def joined(scored: Iterable[Vectors]) -> Vectors:
+    return {config: vector for vectors in scored for config, vector in vectors.items()}

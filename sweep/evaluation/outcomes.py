@@ -13,10 +13,13 @@ from sweep.evaluation.assessment import Assessment, CurveAxes, SystemMetrics
 from sweep.evaluation.estimates import Census, counts, difference, estimate, means, merge, or_none
 from sweep.evaluation.fusers import LogisticBaseline
 from sweep.evaluation.rates import GroupKey
+from sweep.evaluation.regression import Regression
+from sweep.metrics.names import higher_is_better
 from sweep.metrics.trials import SubjectlessTrials, Trials
 from sweep.protocol.scenario import Case
 from sweep.storage.configs import Config, System
-from sweep.storage.summary import Comparison, Group, Outcome, Winner
+from sweep.storage.ranking import DECIMALS
+from sweep.storage.summary import BASELINE, REGRESSION, Comparison, Group, Outcome, Winner
 
 Row = dict[str, Any]
 Kind = Literal["single", "fusion", "logistic", "overall"]
@@ -33,19 +36,17 @@ class Choice:
     title: str
     system: System | LogisticBaseline
     row: Row
-
-    @property
-    def standing(self) -> tuple[float, float]:
-        """The lower the better, on dev."""
-        return self.row["loss"], -(self.row["rank1"] or 0)
+    members: tuple[Config, ...] = ()  # of a regression whose scores `system` only looks up
 
     @property
     def config(self) -> Row:
         return {column: value for column, value in self.row.items() if column not in STANDING}
 
 
-def choices_of(rows: Sequence[Row], members: Sequence[str]) -> list[Choice]:
-    """A ranking's winners, then the logistic baseline if there is a fusion."""
+def choices_of(
+    rows: Sequence[Row], members: Sequence[str], regression: Regression | None
+) -> list[Choice]:
+    """A ranking's winners, then the logistic baseline if there is a fusion, and the regression."""
     choices = []
     for row in rows:
         kind: Kind = "single" if "method" in row else "fusion"
@@ -54,8 +55,12 @@ def choices_of(rows: Sequence[Row], members: Sequence[str]) -> list[Choice]:
     best = {row["method"]: Config.of(row) for row in rows if "method" in row}
     if len(best) < len(rows):
         baseline = LogisticBaseline(tuple(best[method] for method in members))
-        title = f"logistic regression on the best {', '.join(members)}"
-        choices.append(Choice("logistic", "logistic", title, baseline, {"tied": 1}))
+        choices.append(Choice("logistic", BASELINE, baseline.title(), baseline, {"tied": 1}))
+    if regression:
+        system, title = System((regression.config,)), regression.title()
+        choices.append(
+            Choice("logistic", REGRESSION, title, system, {"tied": 1}, regression.members)
+        )
     return choices
 
 
@@ -63,9 +68,16 @@ Series = list[tuple[Choice, SystemMetrics]]  # a winner in each repeat
 
 
 class CaseEvaluation:
-    """Gathers the repeats of one case, in any order."""
+    """Gathers the repeats of one case, in any order.
 
-    def __init__(self, case: Case, first: Trials, select: str, chooses_each_repeat: bool) -> None:
+    Args:
+        is_shared: its winners are chosen together with those of other probe sets.
+    """
+
+    def __init__(
+        self, case: Case, first: Trials, select: str, chooses_each_repeat: bool, is_shared: bool
+    ) -> None:
+        self.is_shared = is_shared
         self.case, self.select, self.chooses_each_repeat = case, select, chooses_each_repeat
         self.part, self.subjects = first.eval, first.subjects_in(first.eval)
         self.has_subjects = not isinstance(first, SubjectlessTrials)
@@ -82,10 +94,8 @@ class CaseEvaluation:
         series = _by_winner(repeats)
         # Both are chosen within each repeat: a fold's dev holds every other fold's eval.
         single = [own[0] for own in repeats]
-        overall = [
-            min((one for one in own if one[0].kind != "logistic"), key=lambda one: one[0].standing)
-            for own in repeats
-        ]
+        choosers = [[own] for own in repeats] if self.chooses_each_repeat else [repeats]
+        overall = [one for together in choosers for one in self._best(together)]
         keys = {(choice.kind, choice.name) for choice, _ in overall}
         best = keys.pop() if len(keys) == 1 else ("overall", "overall")
         series.setdefault(best, overall)
@@ -116,6 +126,28 @@ class CaseEvaluation:
             counts=counts(census) if self.has_subjects else None,
         )
 
+    def _best(self, repeats: Sequence[Series]) -> Series:
+        """The best on dev of the winners that these repeats chose together.
+
+        A regression is fitted for each probe set, so it cannot be one choice for several.
+        """
+        rivals = _by_winner(repeats)
+        eligible = (
+            own for (kind, _), own in rivals.items() if kind != "logistic" or not self.is_shared
+        )
+        return min(eligible, key=self._standing)
+
+    def _standing(self, series: Series) -> tuple[float, float]:
+        """The lower the better, in the terms of a ranking."""
+        choice = series[0][0]
+        if choice.kind != "logistic":
+            return choice.row["loss"], -(choice.row["rank1"] or 0)
+        on_dev = means([metrics.on_dev for _, metrics in series])
+        value, rank1 = (
+            float(np.round(on_dev[name] or 0, DECIMALS)) for name in (self.select, "rank1")
+        )
+        return -value if higher_is_better(self.select) else value, -rank1
+
     def _winner(
         self,
         kind: Kind,
@@ -138,6 +170,8 @@ class CaseEvaluation:
             title=title,
             config=commonest.config,
             configs=[choice.config for choice, _ in series] if self.chooses_each_repeat else [],
+            follows=[choice.name for choice, _ in series] if kind == "overall" else [],
+            members=list(commonest.members) if kind == "logistic" else [],
             tied=commonest.row["tied"],
             chosen_on=means([one.on_dev for one in repeats]),
             thresholds={n: [or_none(r.thresholds[n]) for r in repeats] for n in first.thresholds},
@@ -155,9 +189,10 @@ class CaseEvaluation:
 
     def _commonest(self, series: Series) -> tuple[Choice, str]:
         """The choice that most repeats made, and the title that says so."""
-        system, times = Counter(choice.system for choice, _ in series).most_common(1)[0]
-        choice = next(choice for choice, _ in series if choice.system == system)
-        if not self.chooses_each_repeat or choice.kind == "logistic":
+        keys = [own.name if own.kind == "logistic" else own.system for own, _ in series]
+        key, times = Counter(keys).most_common(1)[0]
+        choice = series[keys.index(key)][0]
+        if not self.chooses_each_repeat or (choice.kind, times) == ("logistic", len(series)):
             return choice, choice.title
         return choice, f"{choice.title} (in {times} of {len(series)} folds)"
 

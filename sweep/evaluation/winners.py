@@ -7,6 +7,7 @@ from sweep.console import progress
 from sweep.evaluation.assessment import assess, shared_thresholds
 from sweep.evaluation.outcomes import CaseEvaluation, Row, choices_of
 from sweep.evaluation.rates import Draws
+from sweep.evaluation.regression import Regression
 from sweep.metrics.names import Measures
 from sweep.protocol.named_trials import NamedTrials
 from sweep.protocol.scenario import Case
@@ -31,6 +32,7 @@ class Question:
     members: list[str]  # the fused methods, for the logistic baseline
     chooses_each_repeat: bool  # pair lists with folds
     names: Mapping[Case, str]  # each case's display name, in order: the keys of `probe_sets`
+    regressions: Mapping[Case, Regression] = field(default_factory=dict)
 
 
 def evaluate(
@@ -94,9 +96,10 @@ class _Jobs:
         question, measures = self.question, self.question.measures
         named = {case: self.trials(case, repeat) for case in cases}
         if repeat == 0:
-            draws |= {case: self._begin(case, named[case]) for case in cases}
+            draws |= {case: self._begin(case, named[case], len(cases) > 1) for case in cases}
         if repeat == 0 or question.chooses_each_repeat:
-            choices = choices_of(self.winners(cases[0], repeat), question.members)
+            rows, regression = self.winners(cases[0], repeat), question.regressions.get(cases[0])
+            choices = choices_of(rows, question.members, regression)
         else:
             choices = self.cases[cases[0]].choices[0]
         systems = [choice.system for choice in choices]
@@ -118,10 +121,10 @@ class _Jobs:
             memory = per_trial * len(own.trials)
             yield (case, repeat), self.runner.call(assess, what, memory, *inputs)
 
-    def _begin(self, case: Case, first: NamedTrials) -> Handle:
+    def _begin(self, case: Case, first: NamedTrials, is_shared: bool) -> Handle:
         """Open a case, and share the resamples of its people."""
         question = self.question
         each = question.chooses_each_repeat
-        self.cases[case] = CaseEvaluation(case, first.trials, question.select, each)
+        self.cases[case] = CaseEvaluation(case, first.trials, question.select, each, is_shared)
         folds = [self.trials(case, fold) for fold in range(1, question.repeats if each else 1)]
         return self.runner.share(Draws.of([first, *folds], question.seed))

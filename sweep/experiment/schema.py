@@ -167,7 +167,9 @@ class Experiment(Section):
                     "Under a name of your own, give method, class, embeddings or scores."
                 )
             is_another = settings.transformer is not None or settings.method not in (None, name)
-            if name in ("", "fusion", "logistic") or (name in SUBSPACES and is_another):
+            if name in ("", "fusion", "logistic", "logistic_all") or (
+                name in SUBSPACES and is_another
+            ):
                 raise ValueError(f"the name '{name}' is taken. Give your method another.")
             chains = info.data.get("features")
             for chain in settings.features or ():

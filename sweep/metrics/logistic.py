@@ -10,29 +10,39 @@ MAX_STEPS = 100
 MAX_HALVINGS = 20
 
 
-def fit_logistic(inputs: Floats, n_genuine: int) -> tuple[Floats, float]:
+def fit_logistic(
+    inputs: Floats,
+    n_genuine: int,
+    penalty: float | None = None,
+    start: Floats | None = None,
+    tolerance: float = TOLERANCE,
+) -> tuple[Floats, float]:
     """The slopes and intercept of the log-odds, for `inputs` (features, trials), genuine first.
 
-    Both classes weigh the same. The penalty and Newton's steps are those of scikit-learn's
+    Both classes weigh the same. Newton's steps and the defaults are those of scikit-learn's
     `LogisticRegression(class_weight="balanced", solver="newton-cholesky")`.
+
+    Args:
+        penalty: half of it, times the sum of the squared slopes, is added to the mean loss.
+        start: a guess at the slopes and then the intercept.
     """
     n = inputs.shape[1]
     design = np.vstack([inputs, np.ones(n)])
     design[:, n_genuine:] *= -1  # so that a positive margin is a right decision in both classes
     shares = np.repeat([0.5 / n_genuine, 0.5 / (n - n_genuine)], [n_genuine, n - n_genuine])
-    penalty = np.append(np.full(len(inputs), 1 / n), 0)
+    ridge = np.append(np.full(len(inputs), 1 / n if penalty is None else penalty), 0)
 
     def loss_and_errors(point: Floats) -> tuple[float, Floats]:
         margins = point @ design
-        return shares @ np.logaddexp(0, -margins) + penalty @ point**2 / 2, expit(-margins)
+        return shares @ np.logaddexp(0, -margins) + ridge @ point**2 / 2, expit(-margins)
 
-    point, gain = np.zeros(len(design)), np.inf
+    point, gain = np.zeros(len(design)) if start is None else start, np.inf
     loss, errors = loss_and_errors(point)
     for _ in range(MAX_STEPS):
-        gradient = penalty * point - design @ (shares * errors)
-        if max(np.abs(gradient).max(), gain / 2) <= TOLERANCE:
+        gradient = ridge * point - design @ (shares * errors)
+        if max(np.abs(gradient).max(), gain / 2) <= tolerance:
             break
-        hessian = (design * (shares * errors * (1 - errors))) @ design.T + np.diag(penalty)
+        hessian = (design * (shares * errors * (1 - errors))) @ design.T + np.diag(ridge)
         step = np.linalg.solve(hessian, -gradient)
         gain, before = -gradient @ step, loss
         for size in 0.5 ** np.arange(MAX_HALVINGS + 1):

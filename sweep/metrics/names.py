@@ -80,6 +80,8 @@ ACTUAL_FNIR = Metric("actual_fnir_{}", "actual FNIR (threshold set for {percent:
 METRICS = (
     *(EER, RANK, FNMR_AT, FNIR_AT, ACTUAL_FMR, ACTUAL_FNMR, ACTUAL_FPIR, ACTUAL_FNIR),
     Metric("auc", "AUC", True),
+    Metric("cllr", "Cllr"),
+    Metric("min_cllr", "minimum Cllr"),
     Metric("accuracy", "accuracy", True),
 )
 

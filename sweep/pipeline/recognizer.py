@@ -18,11 +18,12 @@ from sweep.datasets.settings import Preprocess
 from sweep.errors import SweepError, suggest
 from sweep.evaluation.fusers import Fuser
 from sweep.matching.base import Enrolment
+from sweep.methods import Method
 from sweep.metrics.curves import Distributions
 from sweep.pipeline.chains import Chain
 from sweep.pipeline.model_file import write_model
 from sweep.pipeline.selection import Selection
-from sweep.pipeline.stages import Enrolled, project
+from sweep.pipeline.stages import Enrolled, as_matrices, enrol, project
 from sweep.pipeline.tasks import perform
 from sweep.storage.configs import Config
 
@@ -43,6 +44,17 @@ class Member:
     enrolled: Enrolled
     people: Enrolment
 
+    @classmethod
+    def fit(
+        cls, config: Config, chain: Chain, method: Method, basis: Any, people: Enrolment
+    ) -> Self:
+        """Of the training images it keeps only what the basis and the matcher learnt."""
+        people = as_matrices(people)
+        member = cls(config, chain, basis, enrol([config], method, basis, people), people)
+        cohort = None if people.cohort is None else member.matched(people.cohort)
+        kept = Enrolment(member.matched(people.gallery), people.subjects, None, cohort)
+        return replace(member, people=kept)
+
     def scores(self, features: Floats) -> Floats:
         return next(self.enrolled.scores(features, None, [self.config]))[1]
 
@@ -54,7 +66,7 @@ class Member:
         """A copy with more gallery images of one subject, new or not."""
         subjects: Indices = np.append(self.people.subjects, np.full(len(features), subject))
         order = np.argsort(subjects, kind="stable")
-        gallery = np.concatenate([self.people.gallery, features])[order]
+        gallery = np.concatenate([self.people.gallery, self.matched(features)])[order]
         people = self.people._replace(gallery=gallery, subjects=subjects[order])
         scorer = self.enrolled.scorer.with_gallery(people, self.enrolled.views.values())
         enlarged = replace(self, enrolled=replace(self.enrolled, scorer=scorer), people=people)

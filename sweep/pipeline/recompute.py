@@ -10,7 +10,8 @@ import numpy as np
 from sweep.arrays import Floats
 from sweep.console import notice
 from sweep.errors import SweepError
-from sweep.evaluation.fusers import fit_fuser, system_scores
+from sweep.evaluation.fusers import Fuser, LogisticBaseline, fit_fuser
+from sweep.evaluation.regression import Regression, fit_regression, regression_scores
 from sweep.experiment.loading import load_experiment
 from sweep.experiment.schema import Experiment
 from sweep.metrics.curves import Distributions
@@ -21,9 +22,9 @@ from sweep.pipeline.continuity import describe, what_changed
 from sweep.pipeline.graph import Graph
 from sweep.pipeline.local import LocalRunner
 from sweep.pipeline.recognizer import Member, Recognizer
-from sweep.pipeline.stages import as_matrices
 from sweep.pipeline.study import Study
-from sweep.pipeline.winners import summarise
+from sweep.pipeline.tasks import perform
+from sweep.pipeline.winners import AnySystem, regression_of, summarise
 from sweep.protocol.named_trials import NamedTrials
 from sweep.protocol.scenario import Case, Roles
 from sweep.runner import Handle
@@ -31,7 +32,7 @@ from sweep.storage.configs import Config, System
 from sweep.storage.scores import SavedScores
 from sweep.storage.sql import in_case, literal
 from sweep.storage.stored import Stored
-from sweep.storage.summary import Summary
+from sweep.storage.summary import REGRESSION, Summary
 
 
 class Recomputer:
@@ -48,13 +49,20 @@ class Recomputer:
     def trials(self, case: Case, repeat: int) -> NamedTrials:
         return SavedScores(self.stored.folder, self.stored.record, case, repeat).load_trials()
 
-    def scores(self, system: System, case: Case, repeat: int) -> tuple[NamedTrials, Floats]:
-        """A row's trials and its score vector."""
-        named, vectors = (
-            self.trials(case, repeat),
-            self._vectors(system.active().members, case, repeat),
-        )
-        return named, system_scores(system, vectors, named.trials.dev)
+    def scores(self, system: AnySystem, case: Case, repeat: int) -> tuple[NamedTrials, Floats]:
+        """A system's trials and its score vector."""
+        if isinstance(system, Regression):
+            system = System((system.config,))
+        named, _, scores = self.fused(system, case, repeat)
+        return named, scores
+
+    def fused(
+        self, system: System | LogisticBaseline, case: Case, repeat: int
+    ) -> tuple[NamedTrials, Fuser, Floats]:
+        """A system's trials, what it fitted on their dev, and its score vector."""
+        named, vectors = self.trials(case, repeat), self._vectors(_needed(system), case, repeat)
+        fuser = fit_fuser(system, vectors, named.trials.dev)
+        return named, fuser, fuser.of_vectors(vectors)
 
     def answer(self, metric: str, across: bool) -> Summary:
         """The winners by another metric, or over all probe sets at once."""
@@ -68,18 +76,22 @@ class Recomputer:
         def scores(case: Case, repeat: int, configs: Sequence[Config]) -> Mapping[Config, Handle]:
             return dict.fromkeys(configs, self._runner.share(self._vectors(configs, case, repeat)))
 
-        return summarise(self.stored, metric, across, self.trials, scores, self._runner)
+        return summarise(
+            self.stored, metric, across, self._regressions, self.trials, scores, self._runner
+        )
 
-    def refit(self, system: System, case: Case, repeat: int) -> Recognizer:
+    def refit(self, system: AnySystem, case: Case, repeat: int) -> Recognizer:
         """With disjoint parts, the model is the one of dev."""
-        system, study = system.active(), self.study
-        if outside := [config.method for config in system.members if config.matcher is None]:
+        configs, study = _needed(system), self.study
+        if outside := [config.method for config in configs if config.matcher is None]:
             raise SweepError(f"'{outside[0]}' is a file of scores, which cannot score new images.")
-        scenario, graph = study.inputs.scenarios[case, repeat], self._graph(system.members)
-        dev, roles = scenario.named.trials.dev, scenario.matchups[0].roles
-        vectors = self._computed(graph, system.members, case, repeat)
-        fuser = fit_fuser(system, vectors, dev)
-        scores = fuser.of_vectors(vectors)[dev.span]
+        scenario, graph = study.inputs.scenarios[case, repeat], self._graph(configs)
+        trials, roles = scenario.named.trials, scenario.matchups[0].roles
+        vectors, dev = self._computed(graph, configs, case, repeat), trials.dev
+        if isinstance(system, Regression):
+            fuser, scores = perform(fit_regression, "Fitting", configs, vectors, trials)
+        else:
+            scores = (fuser := fit_fuser(system, vectors, dev)).of_vectors(vectors)
         assert study.inputs.dataset
         return Recognizer(
             system.title(),
@@ -88,8 +100,8 @@ class Recomputer:
             study.experiment.preprocess,
             study.inputs.dataset.scale,
             roles.subjects,
-            float(measure(scores[None], dev, Measures())["eer_threshold"][0]),
-            Distributions(scores, dev.n_genuine),
+            float(measure(scores[None, dev.span], dev, Measures())["eer_threshold"][0]),
+            Distributions(scores[dev.span], dev.n_genuine),
         )
 
     def basis(self, config: Config, case: Case) -> Any:
@@ -117,20 +129,25 @@ class Recomputer:
         self._origins = now.origins
         return study
 
+    @cached_property
+    def _regressions(self) -> dict[Case, Regression]:
+        """Those of the run. They are the same whichever metric chooses."""
+        stored = self.stored
+        winners = {case: stored.outcome(case).winner(REGRESSION) for case in stored.record.cases}
+        return {
+            c: regression_of(stored.record, w.members)
+            for c, w in winners.items()
+            if w and w.members
+        }
+
     def _graph(self, configs: Iterable[Config]) -> Graph:
         return Graph(self.study, self._runner, configs)
 
     def _member(self, graph: Graph, config: Config, roles: Roles) -> Member:
-        """Of the training images it keeps only what its basis and matcher learnt."""
-        runner, basis = self._runner, graph.basis(config, roles)
-        people = graph.enrolment([config], roles)._replace(training=None)
-        return Member(
-            config,
-            self.study.chain_of(config),
-            basis and runner.value(basis),
-            runner.value(graph.enrolled([config], roles)),
-            runner.value(runner.call(as_matrices, f"Enrolling {config.title()}", 0, people)),
-        )
+        runner, what, study = self._runner, f"Enrolling {config.title()}", self.study
+        inputs = graph.basis(config, roles), graph.enrolment([config], roles)
+        chain, method = study.chain_of(config), study.methods[config.method]
+        return runner.value(runner.call(Member.fit, what, 0, config, chain, method, *inputs))
 
     def _settings(self) -> dict[str, Any]:
         """The sweep's own experiment; another may say only where its inputs are."""
@@ -157,6 +174,14 @@ class Recomputer:
         saved = SavedScores(self.stored.folder, self.stored.record, case, repeat)
         loaded = {config: saved.load(config) for config in configs}
         vectors = {config: vector for config, vector in loaded.items() if vector is not None}
+        if (regression := self._regressions.get(case)) and (
+            regression.config in loaded.keys() - vectors.keys()
+        ):
+            inputs = (
+                self.trials(case, repeat).trials,
+                [self._vectors(regression.members, case, repeat)],
+            )
+            vectors |= perform(regression_scores, "Fitting", regression, *inputs)
         if missing := [config for config in loaded if config not in vectors]:
             vectors |= self._computed(self._graph(missing), missing, case, repeat)
         return vectors
@@ -187,3 +212,8 @@ class Recomputer:
                     f"Cannot recompute the scores of {self.stored.folder}: the code or file of "
                     f"'{config.method}' changed, or it was given as an object."
                 )
+
+
+def _needed(system: AnySystem) -> tuple[Config, ...]:
+    """The members that count."""
+    return (system.active() if isinstance(system, System) else system).members

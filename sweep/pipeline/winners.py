@@ -4,16 +4,22 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
+from sweep.digest import digest
+from sweep.evaluation.fusers import LogisticBaseline
+from sweep.evaluation.regression import Regression, regression_members, regression_scores
 from sweep.evaluation.winners import Question, evaluate
 from sweep.pipeline.graph import Graph
 from sweep.protocol.named_trials import NamedTrials
-from sweep.protocol.scenario import Case
+from sweep.protocol.scenario import Case, Scenario
 from sweep.runner import Handle, Runner
-from sweep.storage.configs import Config
+from sweep.storage.configs import Config, System
 from sweep.storage.ranking import Row
+from sweep.storage.record import Record
 from sweep.storage.scores import SavedScores
 from sweep.storage.stored import Stored
-from sweep.storage.summary import Summary
+from sweep.storage.summary import REGRESSION, Summary, Winner
+
+AnySystem = System | LogisticBaseline | Regression
 
 UNSAVED_HANDLES = 64  # scores are fetched this far behind, so that waiting holds up no task
 
@@ -22,6 +28,7 @@ def summarise(
     stored: Stored,
     metric: str,
     across: bool,
+    regressions: Mapping[Case, Regression],
     trials: Callable[[Case, int], NamedTrials],
     scores: Callable[[Case, int, Sequence[Config]], Mapping[Config, Handle]],
     runner: Runner,
@@ -47,8 +54,45 @@ def summarise(
         members=record.members,
         chooses_each_repeat=record.chooses_each_repeat,
         names=record.case_names,
+        regressions=regressions,
     )
     return evaluate(question, winners, trials, scores, runner)
+
+
+def system_of(stored: Stored, which: str | None, case: Case, repeat: int) -> AnySystem:
+    """The winner of a name, or with None the best, or else the row of a `config_id`."""
+    if not isinstance(found := stored.find(which, case, repeat), Winner):
+        return System.of(found)
+    if found.kind != "logistic":
+        return System.of(found.config_in(repeat))
+    if found.members:
+        return regression_of(stored.record, found.members)
+    best = {w.name: w for w in stored.outcome(case).winners if w.kind == "single"}
+    methods = stored.record.members
+    return LogisticBaseline(tuple(Config.of(best[name].config_in(repeat)) for name in methods))
+
+
+def regression_of(record: Record, members: Sequence[Config]) -> Regression:
+    """Its name among the saved scores changes with its members, and with their code and files."""
+    config_id = f"{REGRESSION}-{digest([record.label(member) for member in members])}"
+    return Regression(tuple(members), Config(REGRESSION, config_id=config_id))
+
+
+def scores_of(
+    graph: Graph, configs: Sequence[Config], scenario: Scenario, regression: Regression | None
+) -> dict[Config, Handle]:
+    """As `Graph.scores`, but the regression's `config` may be among the configurations."""
+    if not regression or regression.config not in configs:
+        return graph.scores(configs, scenario)
+    handles = graph.scores([config for config in configs if config != regression.config], scenario)
+    scored = list(dict.fromkeys(graph.scores(regression.members, scenario).values()))
+    trials = scenario.named.trials
+    what, memory = (
+        f"Fitting a {regression.title()}",
+        (2 * len(regression.members) + 64) * len(trials),
+    )
+    handle = graph.runner.call(regression_scores, what, memory, regression, trials, scored)
+    return handles | {regression.config: handle}
 
 
 def choose_and_save_winners(stored: Stored, graph: Graph) -> Summary:
@@ -56,7 +100,7 @@ def choose_and_save_winners(stored: Stored, graph: Graph) -> Summary:
     record, runner, scenarios = stored.record, graph.runner, graph.study.inputs.scenarios
     unsaved: deque[tuple[SavedScores, Handle]] = deque()
     names: set[str] = set()
-    last_round = None
+    regressions, last_round = _regressions(stored, graph), None
 
     def save_all_but(count: int) -> None:
         due = (unsaved.popleft() for _ in range(len(unsaved) - count))
@@ -69,7 +113,7 @@ def choose_and_save_winners(stored: Stored, graph: Graph) -> Summary:
             graph.end_repeat()
         save_all_but(UNSAVED_HANDLES)
         saved = SavedScores(stored.folder, record, case, repeat)
-        handles = graph.scores(configs, scenarios[case, repeat])
+        handles = scores_of(graph, configs, scenarios[case, repeat], regressions.get(case))
         names.add(saved.save_trials(scenarios[case, repeat].named))
         unsaved.extend((saved, handle) for handle in dict.fromkeys(handles.values()))
         return handles
@@ -77,7 +121,21 @@ def choose_and_save_winners(stored: Stored, graph: Graph) -> Summary:
     def trials(case: Case, repeat: int) -> NamedTrials:
         return scenarios[case, repeat].named
 
-    summary = summarise(stored, record.select, False, trials, scores, runner)
+    summary = summarise(stored, record.select, False, regressions, trials, scores, runner)
     save_all_but(0)
     record.saved_scores = sorted(names)
     return summary
+
+
+def _regressions(stored: Stored, graph: Graph) -> dict[Case, Regression]:
+    """Over the fused methods' configurations. The probe sets of a size have the same members."""
+    record = stored.record
+    regressions: dict[Case, Regression] = {}
+    for enrol in record.sizes if record.members else ():
+        cases = [case for case in record.cases if case.enrol == enrol]
+        configs = list(map(Config.of, stored.ranking(cases[0]).singles()))
+        by_method = [[c for c in configs if c.method == method] for method in record.members]
+        scenarios = [s for s in graph.study.inputs.design.scenarios if s.case.enrol == enrol]
+        if members := regression_members(by_method, [s.named.trials for s in scenarios]):
+            regressions |= dict.fromkeys(cases, regression_of(record, members))
+    return regressions

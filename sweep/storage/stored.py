@@ -19,7 +19,7 @@ from sweep.storage.ranking import Ranking, Row
 from sweep.storage.record import FORMAT, RECORD, SPARE_RECORD, Record
 from sweep.storage.rows import config_columns
 from sweep.storage.sql import literal
-from sweep.storage.summary import SUMMARY_FILE, Summary
+from sweep.storage.summary import SUMMARY_FILE, Outcome, Summary, Winner
 
 
 def read_record(folder: Folder) -> Record | None:
@@ -124,24 +124,24 @@ class Stored:
             raise SweepError(f"Name an enrolment size (--enrol) of this sweep: {choices}.")
         return Case(probe_set or known[0], enrol or sizes[0])
 
-    def find(self, which: str | None, case: Case, repeat: int) -> Row:
-        """The columns of the overall winner, of a method's or `fusion`'s, or of a `config_id`."""
+    def outcome(self, case: Case) -> Outcome:
+        return self.answer.probe_sets[self.record.case_names[case]]
+
+    def find(self, which: str | None, case: Case, repeat: int) -> Winner | Row:
+        """The winner of a name, or with None the best, or else the columns of a `config_id`."""
         if not 0 <= repeat < self.record.repeats:
             raise SweepError(
                 f"There is no repeat {repeat}: they run from 0 to {self.record.repeats - 1}."
             )
-        outcome = self.answer.probe_sets[self.record.case_names[case]]
-        named = {winner.name: winner for winner in outcome.winners if winner.config}
-        if which is None or which in named:
-            return (outcome.overall if which is None else named[which]).config_in(repeat)
+        if winner := self.outcome(case).winner(which, repeat):
+            return winner
         for table, members in (("single", 0), ("fusion", len(self.record.members))):
             columns = ", ".join(config_columns(members))
-            sql = f"SELECT {columns} FROM {table} WHERE config_id = {literal(which)} LIMIT 1"
+            sql = f"SELECT {columns} FROM {table} WHERE config_id = {literal(str(which))} LIMIT 1"
             if (members or table == "single") and (rows := self.database.rows(sql)):
                 return rows[0]
-        raise SweepError(
-            f"No row has the config_id '{which}'. Give one, or a winner: {', '.join(named)}."
-        )
+        names = ", ".join(winner.name for winner in self.outcome(case).winners)
+        raise SweepError(f"No row has the config_id '{which}'. Give one, or a winner: {names}.")
 
     def _fusion_means(self, scenarios: Sequence[tuple[Case, int]]) -> FusionMeans:
         return FusionMeans(self.folder / "fusion", self.fusion_blocks, scenarios)

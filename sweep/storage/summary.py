@@ -5,8 +5,11 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from sweep.metrics.names import higher_is_better, metric_title
+from sweep.storage.configs import Config
 
 SUMMARY_FILE = "answer.json"
+BASELINE = "logistic"  # names the regression on each fused method's winner
+REGRESSION = "logistic_all"  # and the one on many configurations
 
 
 def percent(value: float | None) -> str:
@@ -74,13 +77,16 @@ class Winner(Estimates):
     `fnmr` and `hter` at the EER's, `actual_...` at a target's, and `accuracy` where there are no
     ranks, with `accuracy_se` over the folds of a pair list. `fta` is the share of trials that could
     not be scored, and `far` and `frr` are `fmr` and `fnmr` with those counted as rejected.
+    `cllr` and `min_cllr` are in bits, after calibration on dev.
     """
 
     kind: Literal["single", "fusion", "logistic", "overall"]  # the last where folds disagree
-    name: str  # the method, or the kind
+    name: str  # the method, the kind, or `REGRESSION`
     title: str
-    config: dict[str, Any]  # its columns in `single` or `fusion`; empty for the logistic baseline
+    config: dict[str, Any]  # its columns in `single` or `fusion`; empty for the kind `logistic`
     configs: list[dict[str, Any]] = []  # where each repeat chooses; `config` is then the commonest
+    follows: list[str] = []  # for the kind `overall`: the name of each repeat's best winner
+    members: list[Config] = []  # for `REGRESSION`
     tied: int  # configurations with the same value of the metric that chose it, itself included
     chosen_on: dict[str, float | None]  # the tables' metrics on dev
     # Fixed on dev in each repeat, by the rate they are for: `eer`, `accuracy`, `actual_fmr_0_01`.
@@ -146,7 +152,7 @@ class Comparison(Difference):
 class Outcome(BaseModel):
     """One probe set at one enrolment size.
 
-    Its winners are the single methods, best first, any fusion and its logistic baseline, and last
+    Its winners are the single methods, best first, any fusion and logistic regressions, and last
     each fold's overall choice, where that is not always the same winner's.
     """
 
@@ -166,8 +172,14 @@ class Outcome(BaseModel):
 
     @property
     def overall(self) -> Winner:
-        """The grid's best on dev. A fusion must beat the single method to be it."""
+        """The best on dev. Of winners that tie, it is the earliest."""
         return self.winners[self.best]
+
+    def winner(self, name: str | None, repeat: int = 0) -> Winner | None:
+        """The winner of a name, or with None the best, as a repeat chose it."""
+        named = {winner.name: winner for winner in reversed(self.winners)}
+        found = self.overall if name is None else named.get(name)
+        return named[found.follows[repeat]] if found and found.follows else found
 
 
 class Summary(BaseModel):

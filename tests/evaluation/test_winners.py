@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from sweep.evaluation.fusers import LogisticBaseline, system_scores
 from sweep.metrics.names import Measures
 from sweep.metrics.trials import DisjointTrials
 from sweep.protocol.scenario import Case
@@ -146,9 +147,9 @@ def test_each_fold_of_pairs_keeps_its_own_choices():
     for _, scores in repeats:
         scores[other] = scores[A] - scores[B]
     rows = [
-        [single(other, 0.2), single(B, 0.3), fusion(0.2)],
+        [single(other, 0.01), single(B, 0.3), fusion(0.01)],
         [single(B, 0.2), single(A, 0.3), fusion(0.0)],  # the best on a mean over folds
-        [single(A, 0.2), single(B, 0.3), fusion(0.25, alpha=0.25)],
+        [single(A, 0.2), single(B, 0.3), fusion(0.25, alpha=0.25)],  # the baseline does better
     ]
     summary = summarise(
         {CASE: repeats},
@@ -163,7 +164,9 @@ def test_each_fold_of_pairs_keeps_its_own_choices():
     assert [a.config_in(fold)["dim"] for fold in range(3)] == [2, 1, 1]
 
     vectors = [own for _, own in repeats]
-    chosen = vectors[0][other], (vectors[1][A] + vectors[1][B]) / 2, vectors[2][A]
+    assert [outcome.winner(None, fold).name for fold in range(3)] == ["a", "fusion", "logistic"]
+    baseline = system_scores(LogisticBaseline((A, B)), vectors[2], repeats[2][0].trials.dev)
+    chosen = vectors[0][other], (vectors[1][A] + vectors[1][B]) / 2, baseline
     accuracy = [plain_accuracy(named, v) for (named, _), v in zip(repeats, chosen, strict=True)]
     (row,) = (row for row in summary.rows() if row["overall"])
     assert row["winner"] == "overall"

@@ -46,7 +46,7 @@ def test_winners_figures_follow_from_their_scores(small):
     from sklearn.metrics import roc_auc_score
 
     results = sweep.load(small)
-    for winner in results.answer().probe_sets["hard"].winners[:-1]:
+    for winner in results.answer().probe_sets["hard"].winners:
         scores = results.scores(winner.name, "hard").eval("own = probe_subject == claimed_subject")
         dev, test = scores[scores.part == "dev"], scores[scores.part == "eval"]
         threshold = plain.eer(dev.score[dev.own], dev.score[~dev.own])[1]

@@ -1,0 +1,62 @@
+"""Scores as log-likelihood ratios, and what those cost (Brümmer and du Preez, 2006).
+
+Every score vector here has its genuine scores first.
+"""
+
+from math import log
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import entr
+
+from sweep.arrays import Floats
+from sweep.metrics.logistic import fit_logistic
+from sweep.metrics.norms import fit_norm, normalise
+
+TOLERANCE = 1e-7
+
+
+class Calibration(NamedTuple):
+    """An affine map from scores to natural logarithms of likelihood ratios."""
+
+    norm: tuple[float, float]
+    slope: float
+    intercept: float
+
+    @classmethod
+    def fit(cls, scores: Floats, n_genuine: int) -> Self:
+        """By logistic regression with balanced classes.
+
+        Classes that do not overlap would get an infinite slope, so only they get a penalty.
+        """
+        inputs = normalise(scores, norm := fit_norm("zscore", scores))
+        genuine, impostor = inputs[:n_genuine], inputs[n_genuine:]
+        overlap = genuine.min() < impostor.max() and impostor.min() < genuine.max()
+        penalty = 0 if overlap else None
+        [slope], intercept = fit_logistic(inputs[None], n_genuine, penalty, tolerance=TOLERANCE)
+        return cls(norm, float(slope), intercept)
+
+    def __call__(self, scores: Floats) -> Floats:
+        return self.slope * normalise(scores, self.norm) + self.intercept
+
+
+def cllr(ratios: Floats, n_genuine: int) -> float:
+    """The cost of log-likelihood ratios in bits: 0 if they are perfect, 1 if they say nothing."""
+    costs = np.logaddexp(0, -ratios[:n_genuine]), np.logaddexp(0, ratios[n_genuine:])
+    return float(costs[0].mean() + costs[1].mean()) / (2 * log(2))
+
+
+def min_cllr(ratios: Floats, n_genuine: int) -> float:
+    """The cost after the best map that keeps their order, with equal ratios kept equal."""
+    values, counts = np.unique(ratios[:n_genuine], return_counts=True)
+    impostors = np.sort(ratios[n_genuine:])
+    # Bins alternate: the impostors between two genuine values, then all that have such a value.
+    edges = np.column_stack([np.searchsorted(impostors, values, s) for s in ("left", "right")])
+    mass = np.diff(edges.ravel(), prepend=0, append=len(impostors)) / len(impostors)
+    genuine = np.zeros(len(mass))
+    genuine[1::2] = counts / n_genuine
+    mass += genuine
+    genuine, mass = genuine[mass > 0], mass[mass > 0]
+    posterior = isotonic_regression(genuine / mass, weights=mass).x.clip(0, 1)
+    return float(mass @ (entr(posterior) + entr(1 - posterior))) / (2 * log(2))
