@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sweep.api import (
         Results,
         compare,
+        evaluate,
         explore,
         fuse,
         load,
@@ -29,6 +30,7 @@ __all__ = [
     "Results",
     "SweepError",
     "compare",
+    "evaluate",
     "explore",
     "fuse",
     "load",

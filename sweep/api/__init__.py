@@ -5,12 +5,13 @@ from sweep.api.dashboards import explore, saved_queries
 from sweep.api.models import load_model
 from sweep.api.results import Results, load, query
 from sweep.api.running import plan, run
-from sweep.api.score_files import fuse
+from sweep.api.score_files import evaluate, fuse
 from sweep.api.submitting import submit
 
 __all__ = [
     "Results",
     "compare",
+    "evaluate",
     "explore",
     "fuse",
     "load",

@@ -1,7 +1,8 @@
 """Starting sweeps. Imports are late, as reading results needs none of them."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -11,8 +12,12 @@ from sweep.errors import SweepError
 from sweep.storage.folder import Folder
 
 if TYPE_CHECKING:
+    from sweep.pipeline.grid import Grid
     from sweep.pipeline.plan import Plan
     from sweep.pipeline.study import Study
+    from sweep.runner import Runner
+
+RAY_START_SECONDS = 3
 
 Source = str | PathLike[str] | Mapping[str, Any]
 
@@ -75,16 +80,20 @@ def run(
     return run_study(Study.load(load_experiment(experiment, overrides)), results, address, cpus)
 
 
-def run_study(study: "Study", results: Location, address: str | None, cpus: int | None) -> Results:
+def run_study(
+    study: "Study",
+    results: Location,
+    address: str | None,
+    cpus: int | None,
+    is_tracked: bool = True,
+) -> Results:
     """Load, fit, single rows, members, fusion rows, winners; then the report and MLflow."""
-    from sweep.engine.cluster import Cluster
     from sweep.engine.jobs import require_lasting
     from sweep.pipeline.expansion import grids_of
     from sweep.pipeline.output import Output
     from sweep.pipeline.plan import require_room_for
     from sweep.pipeline.run import Run
     from sweep.storage.lock import sole_writer
-    from sweep.tracking.session import warm_up
 
     settings, folder = study.experiment, Folder.at(results) / study.experiment.name
     require_lasting(folder)
@@ -92,15 +101,31 @@ def run_study(study: "Study", results: Location, address: str | None, cpus: int 
     if _runs_here(address):
         require_room_for(grids, folder)
     with sole_writer(folder):
-        with Cluster(
-            address, cpus, partial(warm_up, settings.mlflow.uri, folder.parent)
-        ) as cluster:
-            stored = Run(grids, Output(study, folder), cluster).complete()
+        with _runner(grids, folder, address, cpus) as runner:
+            stored = Run(grids, Output(study, folder), runner).complete()
         finished = Results(stored, settings)
-        finished._track()
+        if is_tracked:
+            finished._track()
     if stored.record.failed:
         raise PartlyFailed(finished, stored.record.failures())
     return finished
+
+
+def _runner(
+    grids: "Sequence[Grid]", folder: Folder, address: str | None, cpus: int | None
+) -> "AbstractContextManager[Runner]":
+    """Ray, except for score files that are done with before it would have started."""
+    from sweep.pipeline.local import LocalRunner
+    from sweep.pipeline.tiling import seconds_per_fusion_row
+
+    study, trials = grids[0].study, grids[0].scenarios[0].named.trials
+    seconds = grids[0].fusion_rows * seconds_per_fusion_row(len(trials), len(trials.parts))
+    if not address and study.inputs.dataset is None and seconds < RAY_START_SECONDS:
+        return nullcontext(LocalRunner())
+    from sweep.engine.cluster import Cluster
+    from sweep.tracking.session import warm_up
+
+    return Cluster(address, cpus, partial(warm_up, study.experiment.mlflow.uri, folder.parent))
 
 
 def plan(

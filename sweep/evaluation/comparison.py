@@ -13,6 +13,7 @@ from sweep.evaluation.estimates import Rate, difference, merge
 from sweep.evaluation.rates import Draws, EvalTrials
 from sweep.evaluation.thresholds import fix_thresholds
 from sweep.metrics.names import Measures, metric_title
+from sweep.metrics.trials import SubjectlessTrials
 from sweep.protocol.named_trials import NamedTrials
 from sweep.protocol.scenario import Case
 from sweep.storage.summary import Difference, Outcome, Summary, Winner, interval_ends
@@ -195,8 +196,12 @@ def _alignment(first: NamedTrials, second: NamedTrials) -> Indices | None:
     ):
         trials, part = named.trials, named.trials.eval
         probe = probes[probe_shift + trials.pairs()[0][part.span]]
-        claimed = people[person_shift + trials.people()[1][part.span]]
-        keys.append(2 * (probe * len(people) + claimed) + (np.arange(len(probe)) < part.n_genuine))
+        if isinstance(trials, SubjectlessTrials):
+            claimed = probes[probe_shift + trials.pairs()[1][part.span]]
+        else:
+            claimed = people[person_shift + trials.people()[1][part.span]]
+        pair = probe * max(len(people), len(probes)) + claimed
+        keys.append(2 * pair + (np.arange(len(probe)) < part.n_genuine))
     ours, theirs = (np.argsort(own, kind="stable") for own in keys)
     if not np.array_equal(keys[0][ours], keys[1][theirs]):
         return None

@@ -13,6 +13,7 @@ from sweep.errors import SweepError
 from sweep.experiment.schema import Experiment
 
 _PATH_KEYS = {"path", "images", "eyes", "embeddings", "scores", "folder"}
+_PATH_KEYS |= {"eval", "key", "eval_key", "genuine", "impostor"}
 _DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".srt", ".mat", ".npz"}
 
 

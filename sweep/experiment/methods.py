@@ -4,17 +4,29 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StrictInt,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from sweep.experiment.own_classes import MAX_PARAMETER_SETS, OwnClass, ParameterGrid, set_on_object
 from sweep.matching import MATCHERS, POOLINGS, STRATEGIES
 from sweep.methods import METHODS, Method
+from sweep.scores.sources import ScoreSource, TwoFiles
 from sweep.section import Section, UserPath, listed, one_of
 
 MAX_DIM = 100_000
 MATCHERS_FOR_PAIRS = ("cosine",)  # where a method's usual matchers need a gallery
+# These say which trials there are, so they cannot stand beside images, whose protocol does.
+KEYS_OF_OWN_TRIALS = ("eval", "label", "key", "eval_key", "missing_as_failures")
 
 Dim = Annotated[StrictInt, Field(ge=1, le=MAX_DIM)]
 
@@ -40,6 +52,11 @@ def _spell_out(dims: Any) -> Any:
     return dims
 
 
+class GenuineAndImpostor(Section):
+    genuine: UserPath
+    impostor: UserPath
+
+
 class MethodSettings(Section):
     """A built-in method or a user's transformer, on images or embeddings; or outside scores."""
 
@@ -55,8 +72,21 @@ class MethodSettings(Section):
     dim_param: str | None = None
     params: ParameterGrid = Field(default_factory=dict)
     embeddings: UserPath | None = None
-    scores: UserPath | None = None
+    scores: UserPath | GenuineAndImpostor | None = None
+    eval: UserPath | GenuineAndImpostor | None = None
+    column: str | None = None
+    label: str | None = None
+    key: UserPath | None = None
+    eval_key: UserPath | None = None
+    missing_as_failures: bool | None = None
     distances: bool = False
+
+    @field_validator("scores", "eval", mode="before")
+    @classmethod
+    def _one_file_or_two(cls, given: Any, info: ValidationInfo) -> Any:
+        """Picks the form first, as the union would report the faults of both."""
+        form: Any = GenuineAndImpostor if isinstance(given, dict | GenuineAndImpostor) else UserPath
+        return TypeAdapter(form | None).validate_python(given, context=info.context)
 
     @model_validator(mode="before")
     @classmethod
@@ -76,6 +106,18 @@ class MethodSettings(Section):
     @property
     def needs_images(self) -> bool:
         return not (self.embeddings or self.scores)
+
+    def source(self, part: Literal["dev", "eval"]) -> ScoreSource:
+        """Where outside scores are. Without `eval` files, "dev" has them all."""
+        file, key = (self.scores, self.key) if part == "dev" else (self.eval, self.eval_key)
+        assert file
+        return ScoreSource(
+            TwoFiles(file.genuine, file.impostor) if isinstance(file, GenuineAndImpostor) else file,
+            self.column,
+            self.label,
+            key or self.key,
+            bool(self.missing_as_failures),
+        )
 
     def built_in(self, name: str) -> str | None:
         """The built-in method that the table of this name uses, if any."""
@@ -109,7 +151,8 @@ class MethodSettings(Section):
     def _check_keys(self, name: str, method: Method) -> None:
         allowed = {"features", "embeddings", "matchers", "strategies", "pooling"}
         if self.scores:
-            allowed = {"scores", "distances"}
+            allowed = {"scores", "distances", "column", *KEYS_OF_OWN_TRIALS}
+            allowed -= set() if self.eval else {"eval_key"}
         elif self.transformer is not None:
             allowed |= {"transformer", "folder", "dim_param", "dims", "params"}
         else:

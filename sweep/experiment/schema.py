@@ -21,16 +21,17 @@ from sweep.credentials import without_credentials
 from sweep.datasets.settings import Data, Preprocess
 from sweep.errors import suggest
 from sweep.experiment.features import ChainSettings
-from sweep.experiment.methods import MethodSettings
+from sweep.experiment.methods import KEYS_OF_OWN_TRIALS, MethodSettings
 from sweep.methods import DEFAULT_FUSION, DEFAULT_METHODS, METHODS
 from sweep.metrics.names import Measures
 from sweep.metrics.norms import NORMS
-from sweep.metrics.simplex import WEIGHT_NAMES, simplex_size
+from sweep.metrics.simplex import WEIGHT_NAMES, finest_step, simplex_size
 from sweep.protocol.settings import Cohort, Protocol
 from sweep.section import Section, listed, one_of
 
 MAX_WEIGHTS = 2_000_000
 MAX_METRICS = 200
+RESERVED_NAMES = ("", "fusion", "logistic", "logistic_all")
 SUBSPACES = [name for name, method in METHODS.items() if method.learns]
 
 Rank = Annotated[StrictInt, Field(ge=1, le=1_000_000)]
@@ -167,9 +168,7 @@ class Experiment(Section):
                     "Under a name of your own, give method, class, embeddings or scores."
                 )
             is_another = settings.transformer is not None or settings.method not in (None, name)
-            if name in ("", "fusion", "logistic", "logistic_all") or (
-                name in SUBSPACES and is_another
-            ):
+            if name in RESERVED_NAMES or (name in SUBSPACES and is_another):
                 raise ValueError(f"the name '{name}' is taken. Give your method another.")
             chains = info.data.get("features")
             for chain in settings.features or ():
@@ -199,13 +198,20 @@ class Experiment(Section):
         if members and (weights := simplex_size(len(members), fusion.steps)) > MAX_WEIGHTS:
             raise ValueError(
                 f"step = {fusion.step:g} gives {weights:,} weights for {len(members)} members, "
-                f"and the limit is {MAX_WEIGHTS:,}. Use a larger step"
+                f"and the limit is {MAX_WEIGHTS:,}. The finest step that fits is "
+                f"{finest_step(len(members), MAX_WEIGHTS)}"
             )
         return fusion.model_copy(update={"methods": members})
 
     @model_validator(mode="after")
     def _have_something_to_score(self) -> Self:
         if self.data is not None:
+            for name, settings in self.methods.items():
+                if given := [key for key in KEYS_OF_OWN_TRIALS if getattr(settings, key)]:
+                    raise ValueError(
+                        f"methods.{name} takes no {given[0]} beside [data], where the protocol "
+                        "gives the trials. Remove it"
+                    )
             return self
         if not all(settings.scores for settings in self.methods.values()):
             raise ValueError('there is no [data]. Add it, with path = "your/images"')
@@ -213,8 +219,20 @@ class Experiment(Section):
         of_images = self.cohort or self.metrics.groups or any(self.features.values())
         if self.protocol != unchanged or self.preprocess != Preprocess() or of_images:
             raise ValueError("without [data], only protocol.seed and protocol.holdout apply")
+        if self._has_eval_files:
+            if lacking := [name for name, settings in self.methods.items() if not settings.eval]:
+                raise ValueError(f"methods.{lacking[0]} needs an eval file, as others have one")
+            if self.protocol.holdout and "holdout" in self.protocol.model_fields_set:
+                raise ValueError("the eval files are the holdout, so none is drawn. Remove holdout")
         return self
+
+    @property
+    def _has_eval_files(self) -> bool:
+        return any(settings.eval for settings in self.methods.values())
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values from which the experiment can be built again, without credentials."""
-        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+        settings = self.model_dump(mode="json", by_alias=True, exclude_none=True)
+        if self._has_eval_files:
+            del settings["protocol"]["holdout"]
+        return settings

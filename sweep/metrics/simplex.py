@@ -17,6 +17,13 @@ def simplex_size(members: int, steps: int) -> int:
     return comb(steps + members - 1, members - 1)
 
 
+def finest_step(members: int, most_weights: int) -> float | None:
+    """The finest step that is easy to type and gives no more weights than this, if any does."""
+    counts = (n * 10**power for power in range(7) for n in (1, 2, 4, 5))
+    fitting = [steps for steps in counts if simplex_size(members, steps) <= most_weights]
+    return 1 / max(fitting) if fitting else None
+
+
 def simplex(members: int, steps: int) -> NDArray[np.float64]:
     """Every way to share a weight of 1 among the members in multiples of `1 / steps`.
 

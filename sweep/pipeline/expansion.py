@@ -12,6 +12,7 @@ from sweep.errors import SweepError, some
 from sweep.experiment.own_classes import combinations
 from sweep.matching import MATCHERS
 from sweep.methods import Training
+from sweep.metrics.simplex import finest_step, simplex_size
 from sweep.pipeline.chains import Chain
 from sweep.pipeline.grid import Grid
 from sweep.pipeline.study import Study
@@ -36,9 +37,12 @@ def grids_of(study: Study) -> list[Grid]:
         grids.append(replace(grid, configs=[_told_apart(config, study) for config in configs]))
         grids[-1].require_configs()
     if (rows := sum(grid.fusion_rows for grid in grids)) > MAX_ROWS:
+        members, steps = max(len(grid.members) for grid in grids), study.experiment.fusion.steps
+        step = finest_step(members, simplex_size(members, steps) * MAX_ROWS // rows)
+        coarser = f"fusion.step = {step:g}, which is the finest that fits, or " if step else ""
         raise SweepError(
             f"The grid has {rows:,} fusion rows, and the limit is {MAX_ROWS:,}. "
-            "Use a larger fusion.step, fewer dims, or fusion.members = 10."
+            f'Use {coarser}fewer dims or fusion.members, such as 10 or "best".'
         )
     return grids
 

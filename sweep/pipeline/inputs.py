@@ -11,6 +11,7 @@ from sweep.datasets.dataset import Dataset, load_dataset
 from sweep.digest import digest
 from sweep.errors import SweepError
 from sweep.experiment.schema import Experiment
+from sweep.metrics.trials import SubjectlessTrials
 from sweep.protocol.design import (
     Design,
     design_for_images,
@@ -19,9 +20,9 @@ from sweep.protocol.design import (
     scores_of,
 )
 from sweep.protocol.scenario import Case, Scenario
-from sweep.protocol.score_trials import check_direction
+from sweep.protocol.score_trials import check_direction, trials_of_files
 from sweep.scores.embeddings import read_embeddings
-from sweep.scores.score_files import ScoreSet, match_trials
+from sweep.scores.score_files import read_parts, read_scores
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,14 @@ class Inputs:
     @classmethod
     def load(cls, experiment: Experiment) -> Self:
         methods, protocol = experiment.methods, experiment.protocol
-        files = {name: own.scores for name, own in methods.items() if own.scores}
+        files = {name: own.source("dev") for name, own in methods.items() if own.scores}
         if experiment.data is None:
-            matched = match_trials(list(files.values()))
-            inputs = cls(None, design_for_scores(matched, protocol))
-            for member, name in enumerate(files):
-                inputs._add_scores(name, matched, member, methods[name].distances)
+            eval_files = {name: own.source("eval") for name, own in methods.items() if own.eval}
+            named, scored = trials_of_files(read_parts(files, eval_files), protocol)
+            inputs = cls(None, design_for_scores(named))
+            for name, vector in scored.items():
+                inputs._add_scores(name, [vector], methods[name].distances)
+                inputs.fingerprints[name] = digest(vector, methods[name].distances)
         else:
             dataset = load_dataset(
                 experiment.data,
@@ -53,7 +56,10 @@ class Inputs:
             groups = experiment.metrics.groups
             inputs = cls(dataset, design_for_images(dataset, protocol, experiment.cohort, groups))
             for name, file in files.items():
-                inputs._add_scores(name, match_trials([file]), 0, methods[name].distances)
+                table = read_scores({name: file})
+                each = [scores_of(scenario, table, name) for scenario in inputs.design.scenarios]
+                inputs._add_scores(name, each, methods[name].distances)
+                inputs.fingerprints[name] = digest(table.fingerprint(), methods[name].distances)
             for name, own in methods.items():
                 if own.embeddings:
                     vectors = read_embeddings(own.embeddings, dataset.table["path"].to_pylist())
@@ -90,17 +96,20 @@ class Inputs:
         if self.dataset:
             return self.dataset.description
         named = self.design.scenarios[0].named
-        probes, subjects = len(named.probes), named.trials.n_subjects
-        return f"{len(named.trials):,} trials of {probes:,} probes and {subjects:,} subjects"
+        trials = named.trials
+        whose = f"of {len(named.probes):,} probes and {trials.n_subjects:,} subjects"
+        if isinstance(trials, SubjectlessTrials):
+            whose = "without subjects"
+        failed = sum(part.n_failed for part in trials.parts)
+        return f"{len(trials):,} trials {whose}" + (f", and {failed:,} that failed" * bool(failed))
 
-    def _add_scores(self, name: str, files: ScoreSet, member: int, are_distances: bool) -> None:
+    def _add_scores(self, name: str, vectors: list[Floats], are_distances: bool) -> None:
+        """`vectors` has one for each scenario."""
         sign, scenarios = -1 if are_distances else 1, self.design.scenarios
-        self.scores[name] = {s.case: sign * scores_of(s, files, member) for s in scenarios}
+        self.scores[name] = {s.case: sign * v for s, v in zip(scenarios, vectors, strict=True)}
         largest = max(scenarios, key=lambda scenario: len(scenario.named.trials))
         dev = largest.named.trials.dev
         check_direction(name, self.scores[name][largest.case], dev, are_distances)
-        names = files.probe_keys, files.subjects
-        self.fingerprints[name] = digest(files.scores[member], files.cells, names, sign)
 
     def _check_metrics(self, experiment: Experiment) -> None:
         """The metric that chooses must exist on dev, and an FPIR needs unenrolled probes."""

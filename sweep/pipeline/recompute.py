@@ -165,7 +165,15 @@ class Recomputer:
         for name, steps in settings.get("features", {}).items():
             tables += zip(steps, moved.features.get(name, ()), strict=False)
         for own, other in tables:
-            for key in {"class", "folder", "embeddings", "scores"} & own.keys():
+            for key in {
+                "class",
+                "folder",
+                "embeddings",
+                "scores",
+                "eval",
+                "key",
+                "eval_key",
+            } & own.keys():
                 place = getattr(other, "transformer" if key == "class" else key, None)
                 own[key] = own[key] if place is None else place
         return settings

@@ -12,14 +12,15 @@ from sweep.datasets.arrow import arrow_array
 from sweep.datasets.dataset import Dataset
 from sweep.datasets.problems import counted
 from sweep.errors import SweepError
+from sweep.metrics.trials import PairTrials
 from sweep.protocol.gallery_scenarios import gallery_scenarios
 from sweep.protocol.images import Images
+from sweep.protocol.named_trials import NamedTrials
 from sweep.protocol.pairs.reading import read_pair_lists
 from sweep.protocol.pairs.scenarios import pair_scenarios
 from sweep.protocol.scenario import Case, Roles, Scenario
-from sweep.protocol.score_trials import trials_of_files
 from sweep.protocol.settings import ONLY_PROBE_SET, Cohort, Protocol
-from sweep.scores.score_files import ScoreSet
+from sweep.scores.score_table import ScoreTable
 
 
 @dataclass(frozen=True)
@@ -142,16 +143,14 @@ def design_for_images(
     return _design(pair_scenarios(images, lists, protocol), has_gallery=False)
 
 
-def design_for_scores(files: ScoreSet, protocol: Protocol) -> Design:
-    scenario = Scenario(Case(ONLY_PROBE_SET, None), 0, (), trials_of_files(files, protocol))
-    return _design([scenario], has_gallery=True)
+def design_for_scores(named: NamedTrials) -> Design:
+    scenario = Scenario(Case(ONLY_PROBE_SET, None), 0, (), named)
+    return _design([scenario], has_gallery=not isinstance(named.trials, PairTrials))
 
 
-def scores_of(scenario: Scenario, file: ScoreSet, member: int) -> Floats:
-    """The scenario's score vector from one of a set of score files, as written there."""
-    trials, path = scenario.named.trials, file.files[member]
-    if not scenario.matchups:
-        return file.scores[member][trials.order]
+def scores_of(scenario: Scenario, file: ScoreTable, system: str) -> Floats:
+    """The score vector of a scenario of images, from a system in a score file."""
+    trials, path = scenario.named.trials, file.source
     if scenario.matchups[0].pairs is not None:
         raise SweepError(
             f"{path} scores probes against subjects, so it cannot join a sweep of listed pairs. "
@@ -165,7 +164,7 @@ def scores_of(scenario: Scenario, file: ScoreSet, member: int) -> Floats:
     matrices, start = [], 0
     for matchup in scenario.matchups:
         probes = scenario.named.probes[start : start + len(matchup.probes)]
-        matrices.append(file.matrix(member, probes, matchup.roles.subjects).ravel())
+        matrices.append(file.matrix(system, probes, matchup.roles.subjects).ravel())
         start += len(probes)
     return np.concatenate(matrices)[trials.order]
 

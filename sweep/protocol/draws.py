@@ -20,6 +20,7 @@ class Draw(IntEnum):
     HOLDOUT_IMPOSTORS = 4
     COHORT = 5
     HOLDOUT_PAIRS = 6
+    BUNDLES = 7
 
 
 def random_keys(count: int, seed: int, draw: Draw, repeat: int = 0) -> Floats:

@@ -1,188 +1,230 @@
-"""Scores from other systems: checked, and matched trial by trial.
+"""Reading the score files and keys that other programs wrote."""
 
-A trial is one probe compared with one claimed subject.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from sweep.datasets.arrow import arrow_array
+from sweep.arrays import Floats
+from sweep.console import notice
 from sweep.datasets.files import composed, tidy_path
-from sweep.datasets.order import natural_key
 from sweep.datasets.problems import counted
-from sweep.errors import SweepError, some
-from sweep.scores.image_keys import locate
-from sweep.scores.score_columns import read_columns
-from sweep.scores.score_formats import HEADINGS
+from sweep.errors import SweepError, some, suggest
+from sweep.scores.labels import genuine_flags
+from sweep.scores.layouts import (
+    CLAIMED,
+    PROBE,
+    PROBE_SUBJECT,
+    REFERENCE,
+    Layout,
+    read_key_file,
+    read_score_file,
+)
+from sweep.scores.matching import MISSING_REMEDY, match, share_of_key
+from sweep.scores.names import Names, combined, occurrences
+from sweep.scores.numbers import is_number, read_numbers
+from sweep.scores.score_table import ScoreTable, stacked
+from sweep.scores.sources import ScoreSource, TwoFiles
+from sweep.scores.tables import Cells
 
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_MAY_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+Systems = Mapping[str, ScoreSource]
 
 
-@dataclass(frozen=True)
-class ScoreSet:
-    """The scores that one or more files give to the same trials."""
+def read_scores(systems: Systems) -> ScoreTable:
+    """The systems' scores side by side, in the order of the first file. Labels are not needed."""
+    return _read_part(systems).matched()
 
-    probe_keys: list[str]  # in natural order
-    probe_subjects: list[str]  # one for each key
-    subjects: list[str]  # the claimed ones, in natural order
-    cells: np.ndarray  # of each trial, ascending: probe * len(subjects) + claimed subject
-    scores: list[np.ndarray]  # for each file, aligned with `cells`
-    files: Sequence[Path] = ()
 
-    def matrix(self, member: int, probe_keys: Sequence[str], subjects: Sequence[str]) -> np.ndarray:
-        """One file's scores for these image paths against these subjects."""
-        file = self.files[member]
-        column = {name: place for place, name in enumerate(self.subjects)}
-        if unknown := [name for name in subjects if name not in column]:
+def read_parts(dev: Systems, held_out: Systems) -> list[ScoreTable]:
+    """As `read_scores`, for dev and any eval files. One key may serve both."""
+    if not held_out:
+        return [read_scores(dev)]
+    parts = _read_part(dev), _read_part(held_out)
+    if parts[0].keys.keys() & parts[1].keys.keys() and any(parts[0].may_lack):
+        raise SweepError(
+            "With one key for dev and eval, a missing trial could belong to either. Give a key "
+            "for each."
+        )
+    return [own.matched(other) for own, other in (parts, parts[::-1])]
+
+
+class _Part(NamedTuple):
+    systems: list[str]
+    files: list[ScoreTable]
+    may_lack: list[bool]
+    keys: dict[Path, ScoreTable]
+
+    def matched(self, other: "_Part | None" = None) -> ScoreTable:
+        keys = [
+            share_of_key(key, self.files, other.files) if other and path in other.keys else key
+            for path, key in self.keys.items()
+        ]
+        table = match(self.files, self.may_lack, keys)
+        return replace(table, scores={name: table.scores[name] for name in self.systems})
+
+
+def _read_part(systems: Systems) -> _Part:
+    by_file: dict[ScoreSource, dict[str, str | None]] = {}
+    for name, source in systems.items():
+        by_file.setdefault(replace(source, column=None), {})[name] = source.column
+    with ThreadPoolExecutor(2) as pool:
+        tables = list(pool.map(_read_source, by_file, by_file.values()))
+    labels = {source.key: source.label for source in by_file if source.key}
+    keys = {
+        path: _checked(_trials(path, *read_key_file(path, own))) for path, own in labels.items()
+    }
+    return _Part(list(systems), tables, [source.missing_as_failures for source in by_file], keys)
+
+
+def score_columns(file: Path, label: str | None = None) -> list[str]:
+    """The headings of a file's systems. Without a header there is one, `score`."""
+    layout = read_score_file(file, label, only_start=True)[1]
+    if layout.ignored:
+        notice(f"Columns of {file.name} that are not taken for scores: {some(layout.ignored)}")
+    return list(layout.scores)
+
+
+def _read_source(source: ScoreSource, columns: Mapping[str, str | None]) -> ScoreTable:
+    """`columns` has the heading of each system that is wanted."""
+    if not isinstance(source.file, TwoFiles):
+        return _checked(_read_file(source.file, source, columns))
+    tables = []
+    for file, is_genuine in zip(source.file, (True, False), strict=True):
+        table = _read_file(file, source, columns)
+        if table.genuine is not None and (table.genuine != is_genuine).any():
+            kind = "genuine" if is_genuine else "impostor"
             raise SweepError(
-                f"{file} has no scores against {counted(len(unknown), 'enrolled subject')}: "
-                f"{some(unknown)}. It claims {some(self.subjects, 3)}. Spell them alike."
+                f"{file} is given as {kind} scores, but its own columns say otherwise of "
+                f"{table.trials(np.flatnonzero(table.genuine != is_genuine))}. Give it as an "
+                "ordinary score file or, if a comma marks its decimals, write a point."
             )
-        rows = locate(probe_keys, self.probe_keys, file)
-        wanted = rows[:, None] * len(column) + np.array([column[name] for name in subjects])
-        places = np.searchsorted(self.cells, wanted).clip(max=len(self.cells) - 1)
-        if len(missing := wanted[self.cells[places] != wanted]):
+        tables.append(replace(table, genuine=np.full(len(table), is_genuine)))
+    return _checked(stacked(tables, f"{source.file.genuine} with {source.file.impostor.name}"))
+
+
+def _read_file(path: Path, source: ScoreSource, columns: Mapping[str, str | None]) -> ScoreTable:
+    cells, layout = read_score_file(path, source.label)
+    table = _trials(path, cells, layout)
+    if cells.headings is None and len(cells.columns) == 2:
+        _refuse_decimal_commas(path, cells)
+    places = {name: _place(path, cells, layout, column) for name, column in columns.items()}
+    forgiving = source.missing_as_failures
+    return replace(
+        table, scores={n: _scores(table, cells, at, forgiving) for n, at in places.items()}
+    )
+
+
+def _refuse_decimal_commas(path: Path, cells: Cells) -> None:
+    """Lines such as 0,25 are one score to some programs and two columns to others."""
+    whole, fraction = cells.sample(0), cells.sample(1)
+    if cells.delimiter == "," and all(map(is_number, whole)) and all(map(str.isdigit, fraction)):
+        raise SweepError(
+            f"In the line '{whole[0]},{fraction[0]}' of {path}, the comma may mark decimals or "
+            "separate columns. Write decimal points, or add a header."
+        )
+
+
+def _place(path: Path, cells: Cells, layout: Layout, column: str | None) -> int:
+    if column is None:
+        if len(layout.scores) > 1:
             raise SweepError(
-                f"{file} lacks {self._name(missing)}. A sweep needs a score for every probe "
-                "against every enrolled subject."
+                f"{path} has several columns of scores: {some(layout.scores)}. Choose one, as "
+                f'column = "{next(iter(layout.scores))}" in the experiment.'
             )
-        return self.scores[member][places]
+        return next(iter(layout.scores.values()))
+    headings = {heading: at for at, heading in enumerate(cells.headings or ())} | layout.scores
+    if column not in headings:
+        raise SweepError(f"{path} has no column '{column}'. {suggest(column, headings)}")
+    return headings[column]
 
-    def _name(self, cells: np.ndarray) -> str:
-        pairs = (divmod(cell, len(self.subjects)) for cell in cells[:5].tolist())
-        names = ", ".join(f"{self.probe_keys[p]} against {self.subjects[s]}" for p, s in pairs)
-        return f"{counted(len(cells), 'trial')} ({names}{', ...' if len(cells) > 5 else ''})"
+
+def _trials(path: Path, cells: Cells, layout: Layout) -> ScoreTable:
+    """A file's names and labels."""
+    size, genuine = len(cells.columns[0]), None
+    names = {
+        role: Names.of(cells.columns[at], tidy_path if role in (PROBE, REFERENCE) else composed)
+        for role, at in layout.names.items()
+    }
+    if CLAIMED in names:
+        people = Names.joined([names[PROBE_SUBJECT], names[CLAIMED]]).codes
+        genuine = people[:size] == people[size:]
+    elif layout.label is not None:
+        genuine = genuine_flags(*Names.of(cells.columns[layout.label], str), path)
+    return ScoreTable(str(path), size, names, genuine, {})
 
 
-def read_scores(path: Path) -> pa.Table:
-    """A file's trials in its own order: probe_key, probe_subject, claimed_subject and score."""
-    table = _table(path)
-    _trials(table, path)
+def _scores(table: ScoreTable, cells: Cells, at: int, missing_as_failures: bool) -> Floats:
+    scores, absent = read_numbers(cells.columns[at], table.source)
+    for bad, what, remedy in (
+        (np.isinf(scores), "not a finite number", "Correct them, or write NaN for a failure"),
+        (absent & (not missing_as_failures), "missing", f"Score them, or {MISSING_REMEDY}"),
+    ):
+        if len(rows := np.flatnonzero(bad)):
+            examples = (
+                f"{table.trial(r)}: {cells.columns[at][r].as_py()!r}" for r in rows[:5].tolist()
+            )
+            raise SweepError(
+                f"{table.source} has {counted(len(rows), 'trial')} whose score is {what} "
+                f"({', '.join(examples)}). {remedy}."
+            )
+    return scores
+
+
+def _checked(table: ScoreTable) -> ScoreTable:
+    """Without the names that tell no trials apart. Those that are left must be sound."""
+    names = dict(table.names)
+    if PROBE in names and len(names[PROBE].distinct) == 1:
+        others = [names[role] for role in table.key]
+        if occurrences(combined(others)).any():  # a placeholder, such as x
+            names = {role: names[role] for role in (PROBE_SUBJECT, CLAIMED) if role in names}
+    if table.has_subjects and REFERENCE in names:
+        has_one_template = (
+            PROBE not in names or not occurrences(combined([names[PROBE], names[CLAIMED]])).any()
+        )
+        if has_one_template:
+            del names[REFERENCE]
+    table = replace(table, names=names)
+    for role, column in names.items():
+        if "" in column.distinct:
+            row = int(np.argmax(column.codes == column.distinct.index("")))
+            raise SweepError(
+                f"Trial {row + 1:,} in {table.source} has no {role}. Fill it in or delete it."
+            )
+    if table.key:
+        _check_repeats(table)
+    if table.key and table.has_subjects:
+        _check_probes(table)
     return table
 
 
-def match_trials(paths: Sequence[Path]) -> ScoreSet:
-    """The files' scores side by side. They must hold the same trials, in any order."""
-    with ThreadPoolExecutor(2) as pool:
-        first, *others = pool.map(lambda path: _trials(_table(path), path), paths)
-    for other in others:
-        _check_same_trials(first, other)
-    scores = [one.scores[0] for one in (first, *others)]
-    return ScoreSet(
-        first.probe_keys, first.probe_subjects, first.subjects, first.cells, scores, tuple(paths)
-    )
-
-
-def _table(path: Path) -> pa.Table:
-    table = read_columns(path)
-    if not len(table):
-        raise SweepError(f"{path} has no trials. Give it a row for each score.")
-    scores = _numbers(table["score"], path).combine_chunks()
-    if not pc.all(pc.is_finite(scores), skip_nulls=False).as_py():
-        bad = np.flatnonzero(~np.isfinite(scores.to_numpy(zero_copy_only=False)))
-        examples = ", ".join(
-            "{probe_key} against {claimed_subject}: {score!r}".format(**row)
-            for row in table.take(bad[:5]).to_pylist()
-        )
+def _check_repeats(table: ScoreTable) -> None:
+    """Published lists of pairs do repeat some, but a probe meets a template once."""
+    again = occurrences(combined([table.names[role] for role in table.key]))
+    if not len(rows := np.flatnonzero(again == 1)):
+        return
+    if table.has_subjects:
         raise SweepError(
-            f"{path} has {counted(len(bad), 'trial')} whose score is missing or not a finite "
-            f"number ({examples}). Score them, or delete those trials from every file."
+            f"{table.source} repeats {table.trials(rows)}. Keep one score for each probe and "
+            "claimed subject. For several templates a subject, name them in a column "
+            "bio_ref_template_id, or use bob's five columns."
         )
-    return table.set_column(3, "score", scores)
+    notice(f"{table.source} repeats {table.trials(rows)}. Every row counts.")
 
 
-def _numbers(column: pa.ChunkedArray, path: Path) -> pa.ChunkedArray:
-    """The scores as floats; NULL for text that is no number."""
-    try:
-        return column.cast(pa.float64(), safe=False)
-    except pa.ArrowException:
-        if column.type not in (pa.string(), pa.large_string()):
-            raise SweepError(f"The scores in {path} are {column.type}. Save numbers.") from None
-    texts = pc.replace_substring(column, "\N{MINUS SIGN}", "-")
-    with_comma = texts.filter(pc.match_substring(texts, ","))
-    if len(with_comma):
-        has_points = pc.any(pc.match_substring(texts, ".")).as_py()
-        if has_points or pc.all(pc.match_substring_regex(with_comma, _MAY_BE_THOUSANDS)).as_py():
-            raise SweepError(
-                f"In the score '{with_comma[0]}' of {path}, the comma may mark decimals or "
-                "thousands. Write every score with a decimal point and no thousands marks."
-            )
-        texts = pc.replace_substring(texts, ",", ".")
-    return pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, None).cast(pa.float64())
-
-
-def _trials(table: pa.Table, path: Path) -> ScoreSet:
-    (keys, probe), (people, person), (subjects, claimed) = (
-        _coded(table, column, path) for column in list(HEADINGS)[:3]
-    )
-    person_of = np.zeros(len(keys), np.int64)
-    person_of[probe] = person
-    if len(rows := np.flatnonzero(person_of[probe] != person)):
-        other = dict(zip(probe[rows].tolist(), person[rows].tolist(), strict=True))
-        names = (f"{keys[p]} ({people[q]} and {people[person_of[p]]})" for p, q in other.items())
+def _check_probes(table: ScoreTable) -> None:
+    probes, people = table.names[PROBE], table.names[PROBE_SUBJECT]
+    person = np.zeros(len(probes.distinct), np.int64)
+    person[probes.codes] = people.codes
+    if len(rows := np.flatnonzero(person[probes.codes] != people.codes)):
+        names = {
+            probes.at(row): f"{people.at(row)} and {people.distinct[person[probes.codes[row]]]}"
+            for row in rows[:1000].tolist()
+        }
         raise SweepError(
-            f"In {path}, a probe has more than one subject: {some(names)}. Give each probe a key "
-            "of its own, such as its folder and file name."
+            f"In {table.source}, a probe has more than one subject: "
+            f"{some(f'{key} ({both})' for key, both in names.items())}. Give each probe a key of "
+            "its own, such as its folder and file name."
         )
-    cells = probe * len(subjects) + claimed
-    order = np.argsort(cells)
-    cells, scores = cells[order], np.from_dlpack(table["score"].combine_chunks())[order]
-    trials = ScoreSet(keys, [people[at] for at in person_of], subjects, cells, [scores], (path,))
-    if len(repeated := cells[1:][cells[1:] == cells[:-1]]):
-        raise SweepError(
-            f"{path} repeats {trials._name(np.unique(repeated))}. Keep one score for each probe "
-            "and claimed subject; for a subject with several templates, combine their scores."
-        )
-    return trials
-
-
-def _coded(table: pa.Table, column: str, path: Path) -> tuple[list[str], np.ndarray]:
-    """A column's distinct names in natural order, and each row's place among them."""
-    encoded = table[column].dictionary_encode(null_encoding="encode").combine_chunks()
-    tidy = tidy_path if column == "probe_key" else composed
-    written = [tidy(name or "") for name in encoded.dictionary.to_pylist()]
-    indices: np.ndarray = np.from_dlpack(encoded.indices)
-    if "" in written:
-        row = table.take(arrow_array([int(np.argmax(indices == written.index("")))])).to_pylist()
-        raise SweepError(f"A trial in {path} has no {column}: {row[0]}. Fill it in or delete it.")
-    names = sorted(set(written), key=natural_key)
-    place = {name: at for at, name in enumerate(names)}
-    return names, np.array([place[name] for name in written], np.int64)[indices]
-
-
-def _check_same_trials(one: ScoreSet, other: ScoreSet) -> None:
-    same_names = (one.probe_keys, one.subjects) == (other.probe_keys, other.subjects)
-    if not (same_names and np.array_equal(one.cells, other.cells)):
-        lacks = [
-            f"{b.files[0]} lacks {a._name(missing)} of {a.files[0]}."
-            for a, b in ((one, other), (other, one))
-            if len(missing := _not_in(a, b))
-        ]
-        raise SweepError(f"{' '.join(lacks)} Give every file the same trials, spelt alike.")
-    pairs = zip(one.probe_keys, one.probe_subjects, other.probe_subjects, strict=True)
-    if differing := [f"{key} ({a} or {b})" for key, a, b in pairs if a != b]:
-        raise SweepError(
-            f"{one.files[0]} and {other.files[0]} disagree on the subject of {some(differing)}. "
-            "Correct one of them."
-        )
-
-
-def _not_in(one: ScoreSet, other: ScoreSet) -> np.ndarray:
-    """The cells of one's trials that the other lacks."""
-
-    def places(names: list[str], among: list[str]) -> np.ndarray:
-        place = {name: at for at, name in enumerate(among)}
-        return np.array([place.get(name, -1) for name in names], np.int64)
-
-    probe, claimed = np.divmod(one.cells, len(one.subjects))
-    probe = places(one.probe_keys, other.probe_keys)[probe]
-    claimed = places(one.subjects, other.subjects)[claimed]
-    there = np.isin(probe * len(other.subjects) + claimed, other.cells)
-    return one.cells[(probe < 0) | (claimed < 0) | ~there]

@@ -20,9 +20,11 @@ HEADINGS = {
     "claimed_subject": ("bio_ref_subject_id", "claimed_subject", "claimed_id"),
     "score": ("score",),
 }
-BOB_HEADER = [headings[0] for headings in HEADINGS.values()]
+TEMPLATE_HEADINGS = ("bio_ref_template_id", "bio_ref_reference_id", "reference_key", "model_label")
 FOUR_COLUMNS = ("claimed_subject", "probe_subject", "probe_key", "score")
 
+_BOB_HEADING = {name: headings[0] for name, headings in HEADINGS.items()}
+_BOB_HEADING["reference_key"] = TEMPLATE_HEADINGS[0]
 _FORMAT_OF: dict[str, ScoreFormat] = {".csv": "bob", ".parquet": "parquet", ".pq": "parquet"}
 _COMPRESSED = (".gz", ".bz2", ".zst", ".lz4")  # those that Arrow's streams tell from a name
 _NOT_WRITTEN = (
@@ -34,21 +36,27 @@ _NOT_WRITTEN = (
 def write_scores(table: pa.Table, path: Path, format: ScoreFormat | None = None) -> list[Path]:
     """Write a table with the columns of HEADINGS, so that every score reads back exactly.
 
+    Trials without subjects have `genuine` instead, and as text become lines of label and score.
     The name gives the compression, and the format unless that is given. Returns the files:
     pyeer gets two, named after `path`, *-genuine.txt and *-impostor.txt.
     """
     format = _format_for(path, format)
-    table = table.select(list(HEADINGS))
+    has_subjects = "probe_subject" in table.column_names
+    wanted = [*HEADINGS, "reference_key", *([] if has_subjects else ["genuine"])]
+    table = table.select([name for name in wanted if name in table.column_names])
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if format == "pyeer":
             return _write_pyeer(table, path)
-        if format == "bob4":
+        if format == "bob4" and not has_subjects:
+            _write_two_columns(table, path)
+        elif format == "bob4":
             _write_four_columns(table, path)
         elif format == "bob":
             with pa.output_stream(path) as stream:
+                headings = [_BOB_HEADING.get(name, name) for name in table.column_names]
                 options = arrow_csv.WriteOptions(quoting_header="none")
-                arrow_csv.write_csv(table.rename_columns(BOB_HEADER), stream, options)
+                arrow_csv.write_csv(table.rename_columns(headings), stream, options)
         else:
             pq.write_table(table, path)
     except OSError as error:
@@ -76,17 +84,27 @@ def _format_for(path: Path, asked: ScoreFormat | None) -> ScoreFormat:
     if format == "bob" and ".csv" not in path.suffixes:
         notice(f"{path.name} is CSV, which bob reads only under a name that ends in .csv")
     elif format == "bob4" and not asked:
-        notice(f"{path.name} gets bob's four columns. For CSV, end the name in .csv")
+        notice(f"{path.name} gets bob's columns of text. For CSV, end the name in .csv")
     return format
 
 
 def _write_pyeer(table: pa.Table, path: Path) -> list[Path]:
-    genuine = pc.equal(table["probe_subject"], table["claimed_subject"])
+    if "genuine" in table.column_names:
+        genuine = table["genuine"]
+    else:
+        genuine = pc.equal(table["probe_subject"], table["claimed_subject"])
     files = [path.with_name(f"{path.stem}-{kind}.txt") for kind in ("genuine", "impostor")]
     for file, chosen in zip(files, (genuine, pc.invert(genuine)), strict=True):
         options = arrow_csv.WriteOptions(include_header=False)
         arrow_csv.write_csv(table.select(["score"]).filter(chosen), file, options)
     return files
+
+
+def _write_two_columns(table: pa.Table, path: Path) -> None:
+    lines = pa.table({"label": pc.if_else(table["genuine"], 1, -1), "score": table["score"]})
+    with pa.output_stream(path) as stream:
+        options = arrow_csv.WriteOptions(include_header=False, delimiter=" ")
+        arrow_csv.write_csv(lines, stream, options)
 
 
 def _write_four_columns(table: pa.Table, path: Path) -> None:

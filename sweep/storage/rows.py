@@ -60,7 +60,7 @@ def fill_columns(
     found: Mapping[str, Floats],
 ) -> None:
     """`where` starts at the probe set: a task has one label on each axis before that."""
-    counts = {"n_genuine": part.n_genuine, "n_impostor": part.n_impostor}
+    counts = {name: getattr(part, name) for name in COUNT_COLUMNS}
     for name, values in {**found, **counts}.items():
         columns[name][0, 0, 0, *where] = values
 

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from sweep.errors import SweepError
-from sweep.protocol.design import design_for_scores, scores_of
+from sweep.protocol.design import scores_of
 from sweep.protocol.named_trials import NamedTrials
+from sweep.protocol.score_trials import trials_of_files
 from sweep.protocol.settings import Cohort, Protocol
-from sweep.scores.score_files import match_trials
+from sweep.scores.score_files import ScoreSource, read_scores
 from tests.protocol.designs import design, faces, paths
 
 LATE = "subject in ('s2', 's4', 's5', 's8')"
@@ -199,13 +200,13 @@ def test_a_score_file_serves_its_own_trials_and_any_one_gallery(tmp_path):
         for n in range(1, 7)
     )
     (tmp_path / "a.txt").write_text("".join(lines))
-    file = match_trials([tmp_path / "a.txt"])
+    file = read_scores({"a": ScoreSource(tmp_path / "a.txt")})
     [one] = design(DATA, holdout=LATE, disjoint=True).scenarios
-    assert scores_of(one, file, 0).tolist() == plain_vector(one, score)
-    [own] = design_for_scores(file, Protocol()).scenarios
-    probes, claimed = own.named.trials.pairs()
-    assert scores_of(own, file, 0) == pytest.approx(probes + (claimed + 1) / 10)
+    assert scores_of(one, file, "a").tolist() == plain_vector(one, score)
+    named, vectors = trials_of_files([file], Protocol())
+    probes, claimed = named.trials.pairs()
+    assert vectors["a"] == pytest.approx(probes + (claimed + 1) / 10)
     with pytest.raises(SweepError, match="belongs to one gallery"):
-        scores_of(design(DATA, enrol=[1, 2]).scenarios[0], file, 0)
+        scores_of(design(DATA, enrol=[1, 2]).scenarios[0], file, "a")
     with pytest.raises(SweepError, match="holdout as a condition needs images"):
-        design_for_scores(file, Protocol(holdout="true"))
+        trials_of_files([file], Protocol(holdout="true"))

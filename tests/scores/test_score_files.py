@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sweep.errors import SweepError
-from sweep.scores.score_files import match_trials, read_scores
+from sweep.scores.score_files import ScoreSource, read_scores
 from sweep.scores.score_formats import write_scores
 
 HEADER = "probe_key,probe_subject_id,bio_ref_subject_id,score\n"
@@ -28,6 +28,15 @@ COLUMNS = ["probe_key", "probe_subject", "claimed_subject", "score"]
 
 def as_table(trials, names=COLUMNS):
     return pa.table(list(zip(*trials, strict=True)), names=names)
+
+
+def match_trials(files, **options):
+    return read_scores({file.name: ScoreSource(file, **options) for file in files})
+
+
+def read(file):
+    table = match_trials([file])
+    return pa.table(table.columns() | {"score": table.scores[file.name]})
 
 
 @pytest.fixture
@@ -59,11 +68,11 @@ def save(tmp_path):
     ],
 )
 def test_files_as_users_save_them_read_alike(save, text):
-    assert read_scores(save(text)).equals(as_table(TRIALS))
+    assert read(save(text)).equals(as_table(TRIALS))
 
 
 def test_compressed_text_is_read(save):
-    assert read_scores(save(gzip.compress(CLEAN.encode()), "s.csv.gz")).equals(as_table(TRIALS))
+    assert read(save(gzip.compress(CLEAN.encode()), "s.csv.gz")).equals(as_table(TRIALS))
 
 
 def test_parquet_with_bobs_names_and_other_types_is_read(tmp_path):
@@ -75,7 +84,7 @@ def test_parquet_with_bobs_names_and_other_types_is_read(tmp_path):
     }
     pq.write_table(pa.table(columns), tmp_path / "scores")
     expected = as_table([("a", "1", "1", 0.5), ("a", "1", "2", 2.0)])
-    assert read_scores(tmp_path / "scores").equals(expected)
+    assert read(tmp_path / "scores").equals(expected)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +92,7 @@ def test_parquet_with_bobs_names_and_other_types_is_read(tmp_path):
     [
         *(
             (CLEAN.replace("-1.25", bad), f"1 trial whose score .*a/1 against 7: '{bad}'")
-            for bad in ("nan", "-inf", "", "None", "1e999")
+            for bad in ("oops", "-inf", "", "None", "1e999")
         ),
         (CLEAN + "a/1,007,7,3\n", r"repeats 1 trial \(a/1 against 7\)"),
         (CLEAN + "a/1,7,NA,3\n", r"more than one subject: a/1 \(007 and 7\)"),
@@ -92,10 +101,13 @@ def test_parquet_with_bobs_names_and_other_types_is_read(tmp_path):
         (CLEAN + 'c,7,7,"1,5"\n', "decimals or thousands"),
         (HEADER + 'c,7,7,"1,500"\n', "decimals or thousands"),
         (CLEAN.replace("\n", ",score\n"), "two columns named score"),
-        (CLEAN.replace("score", "distance"), "has no column score"),
+        (
+            CLEAN.replace("score", "mark").replace("0.5", "a").replace("-1.25", "b"),
+            "no column of scores",
+        ),
         ("1 1 a 0.5\n1 m 1 b 0.5\n", "the line '1 m 1 b 0.5'"),
         (HEADER + "\n", "no trials"),
-        ("", "A score file is"),
+        ("", "no trials"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace("NA", "Zoë").encode("cp1252"), "not UTF-8"),
         (b"PAR1 cut short", "Cannot read"),
@@ -103,12 +115,12 @@ def test_parquet_with_bobs_names_and_other_types_is_read(tmp_path):
 )
 def test_faults_are_named(save, text, message):
     with pytest.raises(SweepError, match=message):
-        read_scores(save(text))
+        read(save(text))
 
 
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(SweepError, match=r"nowhere\.csv\. Check the path"):
-        read_scores(tmp_path / "nowhere.csv")
+        read(tmp_path / "nowhere.csv")
 
 
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
@@ -122,7 +134,7 @@ def test_damaged_text_is_read_or_refused(tmp_path_factory, text, at, cut, insert
     file = tmp_path_factory.getbasetemp() / "damaged.csv"
     file.write_bytes((text[:at] + inserted + text[at + cut :]).encode())
     try:
-        assert np.isfinite(match_trials([file]).scores[0]).all()
+        assert np.isfinite(match_trials([file]).scores[file.name]).all()
     except SweepError as error:
         assert "damaged.csv" in str(error)
 
@@ -142,7 +154,7 @@ def test_written_scores_read_back_exactly(tmp_path, format):
     names = ["007", "7", "NA", "=1+1", 'O"Neil,Zoë'] + ["Ann Lee"] * (format != "bob4")
     table = as_table(random_trials(0, names))
     [file] = write_scores(table, tmp_path / "new" / "scores", format)
-    assert read_scores(file).equals(table)
+    assert read(file).equals(table)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +171,7 @@ def test_the_name_gives_the_format_and_the_compression(tmp_path, name, start):
     [file] = write_scores(as_table(TRIALS), tmp_path / name)
     content = gzip.decompress(file.read_bytes()) if name.endswith(".gz") else file.read_bytes()
     assert content.startswith(start)
-    assert read_scores(file).equals(as_table(TRIALS))
+    assert read(file).equals(as_table(TRIALS))
 
 
 @pytest.mark.parametrize(
@@ -218,11 +230,9 @@ def test_trials_are_matched_by_key_across_formats_and_row_orders(tmp_path):
         shuffled = as_table(trials).take(np.random.default_rng(seed).permutation(17))
         files += write_scores(shuffled, tmp_path / format, format)
     matched = match_trials(files)
-    assert matched.probe_keys[:3] == ["s2/3.pgm", "s2/10.pgm", "s10/3.pgm"]
-    assert matched.probe_subjects == ["s2", "s2", "s10", "s10", "s11", "s11"]
-    assert matched.subjects == ["s2", "s10", "s11"]
-    assert matched.cells.tolist() == list(range(1, 18))
-    assert [one.tolist() for one in matched.scores] == [[t[3] for t in one] for one in members]
+    for member, scores in zip(members, matched.scores.values(), strict=True):
+        rows = pa.table(matched.columns() | {"score": scores}).to_pylist()
+        assert sorted(tuple(row.values()) for row in rows) == sorted(member)
 
 
 @pytest.mark.parametrize(
@@ -230,7 +240,7 @@ def test_trials_are_matched_by_key_across_formats_and_row_orders(tmp_path):
     [
         (CLEAN.replace("b/2,NA,7,2\n", ""), r"b.csv lacks 1 trial \(b/2 against 7\) of \S*a.csv"),
         (CLEAN + "c,7,8,1\n", r"a.csv lacks 1 trial \(c against 8\)"),
-        (CLEAN.replace(",7,", ",8,"), "lacks 2 trials .*against 7.*lacks 2 trials .*against 8"),
+        (CLEAN.replace(",7,", ",8,"), "lacks 2 trials .*against 8.*lacks 2 trials .*against 7"),
         (CLEAN.replace("NA", "7"), r"disagree on the subject of b/2 \(NA or 7\)"),
     ],
 )
@@ -241,7 +251,7 @@ def test_files_that_differ_in_their_trials_are_refused(save, other, message):
 
 def test_a_sweeps_trials_are_picked_out(save):
     matched = match_trials([save(CLEAN.replace("a/1", "a\\1") + "c/3,7,7,9\n")])
-    matrix = matched.matrix(0, ["b/2.pgm", "a/1.pgm"], ["7", "007"])
+    matrix = matched.matrix("scores.csv", ["b/2.pgm", "a/1.pgm"], ["7", "007"])
     assert matrix.tolist() == [[2, 0.001], [-1.25, 0.5]]
     for probes, subjects, message in [
         (["d/4.pgm"], ["7"], "nothing for 1 image: d/4.pgm"),
@@ -249,14 +259,15 @@ def test_a_sweeps_trials_are_picked_out(save):
         (["c/3.pgm"], ["7", "007"], r"lacks 1 trial \(c/3 against 007\)"),
     ]:
         with pytest.raises(SweepError, match=message):
-            matched.matrix(0, probes, subjects)
+            matched.matrix("scores.csv", probes, subjects)
 
 
 def test_clean_files_are_matched_without_pandas(save):
     files = [save(CLEAN), save("007 007 a/1 1\n7 007 a/1 1\n007 NA b/2 1\n7 NA b/2 1\n", "b")]
     code = (
-        "import sys, pathlib; from sweep.scores.score_files import match_trials;"
-        "match_trials([*map(pathlib.Path, sys.argv[1:])]); print('pandas' in sys.modules)"
+        "import sys, pathlib; from sweep.scores.score_files import ScoreSource, read_scores;"
+        "read_scores({f: ScoreSource(pathlib.Path(f)) for f in sys.argv[1:]});"
+        "print('pandas' in sys.modules)"
     )
     assert (
         subprocess.check_output([sys.executable, "-c", code, *map(Path, files)]).strip() == b"False"
