@@ -3,7 +3,9 @@
 A part that privacy or clean-up rests on must exist, or the run stops. The others only save time.
 """
 
+import os
 import pkgutil
+import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
@@ -13,6 +15,11 @@ from unittest.mock import Mock, patch
 from sweep.errors import SweepError
 
 WORKING_VERSION = "2.61"
+BRING_RUNTIME_ENVIRONMENTS = (
+    "RAY_JOB_CONFIG_JSON_ENV_VAR",
+    "RAY_RUNTIME_ENV_HOOK",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV",
+)
 MISSING = (AttributeError, ImportError)
 
 
@@ -65,6 +72,34 @@ def essential_services_only() -> Iterator[None]:
         yield
     if not api_server.called:
         raise unsupported("its API server, which contacts other hosts, could not be turned off")
+
+
+def idle_agents() -> AbstractContextManager[Any]:
+    """For `ray.init` of a local Ray, which then starts a second sooner.
+
+    A node waits for two agents, one for metrics and one for runtime environments. It refuses to
+    run without them, but accepts processes that sleep, if it is told their ports beforehand.
+    """
+    import ray
+
+    name, sleep = "ray._private.services.start_ray_process", shutil.which("sleep")
+    if (
+        not ray.__version__.startswith(f"{WORKING_VERSION}.")  # others may refuse the options
+        or sleep is None
+        or any(os.environ.get(variable, "0") != "0" for variable in BRING_RUNTIME_ENVIRONMENTS)
+    ):
+        return nullcontext()
+    options = [
+        *(f"--{agent}_agent_command={sleep} 2000000000" for agent in ("dashboard", "runtime_env")),
+        *(f"--{use}_port=-1" for use in ("metrics_agent", "metrics_export", "runtime_env_agent")),
+        "--dashboard_agent_listen_port=-1",
+    ]
+    start = _part(name)
+
+    def start_with_options(command: list[str], kind: str, *args: Any, **kwargs: Any) -> Any:
+        return start(command + options if kind == "raylet" else command, kind, *args, **kwargs)
+
+    return patch(name, start_with_options)
 
 
 def command_line_withheld() -> AbstractContextManager[Any]:

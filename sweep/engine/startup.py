@@ -21,6 +21,16 @@ from sweep.errors import SweepError
 LONGEST_TEMP_PATH = 35 if sys.platform == "darwin" else 39
 SPARE_TOKEN = secrets.token_hex(32)
 
+# Ray reads these in the processes that it starts. A version that lacks one ignores it.
+QUICK_START = {
+    # A node's first try at its own object store often comes too early, and it sleeps a second.
+    "RAY_raylet_client_connect_timeout_milliseconds": "10",
+    "RAY_raylet_client_num_connect_attempts": "1000",
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_preload_python_modules": "numba,pyarrow.parquet",
+    "RAY_prestart_worker_first_driver": "0",  # the driver does not wait for its workers
+}
 QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
@@ -47,6 +57,7 @@ def local_ray(cpus: int | None) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(ray_settings())
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # loopback for the other processes
+        os.environ.update(QUICK_START | dict(os.environ))
         stack.enter_context(ray_internals.loopback_address())
         stack.enter_context(_token_without_a_home())
         stack.enter_context(_short_temp_path())
@@ -55,6 +66,7 @@ def local_ray(cpus: int | None) -> Iterator[None]:
         with (
             loopback_only(),
             ray_internals.essential_services_only(),
+            ray_internals.idle_agents(),
             ray_internals.command_line_withheld(),
         ):
             ray.init("local", num_cpus=cpus, num_gpus=0, include_dashboard=False, **QUIET)
