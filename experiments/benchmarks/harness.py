@@ -38,21 +38,23 @@ class Cost:
     seconds: float
     driver_gb: float  # the peak resident memory of the command's own process
     machine_gb: float  # how far the machine's available memory fell, plus what Ray spilled
+    spilled_gb: float
 
 
 def timed(*command: object, **environment: str) -> Cost:
     """Run `python -m COMMAND`, which must succeed."""
     line = [sys.executable, "-m", *map(str, command)]
-    free, peaks, ended = psutil.virtual_memory().available, [0, 0], threading.Event()
+    free, peaks, ended = psutil.virtual_memory().available, [0, 0, 0], threading.Event()
     with tempfile.TemporaryDirectory() as ray_files, tempfile.TemporaryFile("w+") as output:
 
         def watch(process: psutil.Process) -> None:
             while not ended.wait(0.25):
                 with suppress(psutil.Error, OSError):
-                    spilled = Path(ray_files).glob("ray/session_2*/ray_spilled_objects*/*")
+                    files = Path(ray_files).glob("ray/session_2*/ray_spilled_objects*/*")
+                    spilled = sum(file.stat().st_size for file in files)
                     used = free - psutil.virtual_memory().available
-                    peaks[0] = max(peaks[0], process.memory_info().rss)
-                    peaks[1] = max(peaks[1], used + sum(file.stat().st_size for file in spilled))
+                    now = process.memory_info().rss, used + spilled, spilled
+                    peaks[:] = map(max, peaks, now)
 
         settings = os.environ | {"RAY_TMPDIR": ray_files} | environment
         started = time.perf_counter()
@@ -64,7 +66,7 @@ def timed(*command: object, **environment: str) -> Cost:
         if failed:
             output.seek(0)
             raise SystemExit(f"{' '.join(line)} failed:\n{output.read()[-3000:]}")
-    return Cost(seconds, peaks[0] / 1e9, peaks[1] / 1e9)
+    return Cost(seconds, *(peak / 1e9 for peak in peaks))
 
 
 def median_seconds(*command: object, times: int = 5) -> float:

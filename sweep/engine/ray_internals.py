@@ -5,7 +5,7 @@ A part that privacy or clean-up rests on must exist, or the run stops. The other
 
 import os
 import pkgutil
-import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
@@ -82,15 +82,16 @@ def idle_agents() -> AbstractContextManager[Any]:
     """
     import ray
 
-    name, sleep = "ray._private.services.start_ray_process", shutil.which("sleep")
+    name = "ray._private.services.start_ray_process"
+    sleep = "/bin/sh -c 'exec sleep 2000000000' agent"  # a shell ignores the options that Ray adds
     if (
         not ray.__version__.startswith(f"{WORKING_VERSION}.")  # others may refuse the options
-        or sleep is None
+        or sys.platform == "win32"
         or any(os.environ.get(variable, "0") != "0" for variable in BRING_RUNTIME_ENVIRONMENTS)
     ):
         return nullcontext()
     options = [
-        *(f"--{agent}_agent_command={sleep} 2000000000" for agent in ("dashboard", "runtime_env")),
+        *(f"--{agent}_agent_command={sleep}" for agent in ("dashboard", "runtime_env")),
         *(f"--{use}_port=-1" for use in ("metrics_agent", "metrics_export", "runtime_env_agent")),
         "--dashboard_agent_listen_port=-1",
     ]
