@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pyarrow.compute as pc
@@ -39,6 +41,7 @@ KEY_LAYOUTS = (
     (LABEL, PROBE, REFERENCE),
 )
 
+_LISTED_HEADINGS = {*chain(*HEADINGS.values()), *TEMPLATE_HEADINGS, "scores", "distance"}
 _LABEL_HEADING = re.compile(
     "labels?|decision|class|actuals?|(ground)?truth|gt|y(true)?|targettype"
     "|(is)?(same(person|subject)?|match|mated|genuine|target)"
@@ -58,7 +61,7 @@ class Layout:
     names: dict[str, int]  # by role: the probe, the reference and their subjects
     label: int | None
     scores: dict[str, int]  # by heading; "score" without a header
-    ignored: list[str] = field(default_factory=list)  # further columns of numbers
+    ignored: list[str] = field(default_factory=list)  # the headings of further columns
 
 
 def read_score_file(
@@ -90,37 +93,46 @@ def read_key_file(path: Path, label: str | None) -> tuple[Cells, Layout]:
 
 
 def _read(path: Path, label: str | None, has_scores: bool, only_start: bool = False) -> Cells:
-    def fit(row: list[str]) -> int:
-        """Rows of trials can hold words that are headings too, such as 'target'."""
-        known = sum(_is_known(cell) or cell == label for cell in row)
-        if row[0] == "#" or all(map(is_label, row)):
-            return 0
-        if known > 1 and not (has_scores and known == 2 and is_number(row[-1])):
-            return 2 * known
-        if any(map(is_number, row)) or any(map(is_absent, row[1:])):
-            return 0
-        if has_scores and known:
-            return 2 * (len(row) > 1 or bool(re.fullmatch(r"\w+", row[0])))
-        return 2 * known * (not any(map(is_label, row)) and len(row) > 1)
-
-    cells = read_cells(path, fit, only_start)
+    cells = read_cells(path, partial(_header_fit, label=label, has_scores=has_scores), only_start)
+    if cells.headings and _is_a_trial(cells.headings, cells):
+        cells = read_cells(path, lambda _: 0, only_start)
     if not cells.columns or not len(cells.columns[0]):
         raise SweepError(f"{path} has no trials. Give it a row for each.")
     if cells.headings is None:  # a delimiter may end each line
-        filled = (c for c in cells.columns if pc.max(pc.utf8_length(c)).as_py())
-        cells = cells._replace(columns=list(filled))
-        first = [cells.sample(at)[0] for at in range(len(cells.columns))]
+        cells = cells._replace(
+            columns=[c for c in cells.columns if pc.max(pc.utf8_length(c)).as_py()]
+        )
+        first = cells.first_row()
         if has_scores and first[1:] and not any(is_number(c) or is_absent(c) for c in first):
-            cells = Cells(first, [column[1:] for column in cells.columns])
+            return Cells(first, [column[1:] for column in cells.columns])  # unknown headings
     return cells
 
 
+def _header_fit(row: list[str], label: str | None, has_scores: bool) -> int:
+    """How many known headings a row has, or 0 if it could be a trial, as `a b target` is."""
+    listed = sum(column_name(cell) in _LISTED_HEADINGS for cell in row)
+    known = sum(cell == label or _is_known(cell) for cell in row)
+    if row[0] == "#" or all(map(is_label, row)):
+        return 0
+    if any(map(is_number, row)):
+        return known if listed > 2 or label in row else 0
+    if known == 1 and (any(map(is_absent, row[1:])) or not (has_scores or row[1:])):
+        return 0
+    return 0 if known == 1 and not has_scores and any(map(is_label, row)) else known
+
+
 def _is_known(heading: str) -> bool:
-    listed = (name for names in (*HEADINGS.values(), TEMPLATE_HEADINGS) for name in names)
+    if re.search(r"[./,;\t|]", heading):  # a path, or a row that was split at the wrong mark
+        return False
     short = squashed(heading)
-    is_word = not re.search(r"[./,;\t|]", heading)
     fits = _LABEL_HEADING.fullmatch(short) or _NAME_HEADING.fullmatch(short)
-    return is_word and (bool(fits) or column_name(heading) in (*listed, "scores", "distance"))
+    return bool(fits) or column_name(heading) in _LISTED_HEADINGS
+
+
+def _is_a_trial(headings: list[str], cells: Cells) -> bool:
+    """Images may be called img1 and img2. Headings do not come up again among the names."""
+    names = {cell for at in range(len(cells.columns)) for cell in cells.sample(at)}
+    return any(cell in names for cell in headings if re.fullmatch(f"{_THING}[12abxy]", cell))
 
 
 def _mostly(test: Callable[[str], bool], sample: list[str]) -> bool:
@@ -154,7 +166,7 @@ def _by_content(path: Path, cells: Cells, layouts: Sequence[tuple[str, ...]]) ->
         if not has_genuine or (_holds_labels(cells, 3) and _has_fractions(cells.sample(2))):
             fitting.remove(FOUR_COLUMNS)
     if not fitting:
-        line = " ".join(cells.sample(at)[0] for at in range(len(cells.columns)))
+        line = " ".join(cells.first_row())
         known = (
             " ".join(roles).replace(PROBE, "first").replace(REFERENCE, "second")
             for roles in as_wide or layouts
@@ -169,47 +181,55 @@ def _by_content(path: Path, cells: Cells, layouts: Sequence[tuple[str, ...]]) ->
 
 
 def _by_headings(path: Path, cells: Cells, label_heading: str | None) -> Layout:
+    """Labels come from the column that the user names, or the subjects, or a usual column."""
     headings = cells.headings or []
-    names, short = list(map(column_name, headings)), list(map(squashed, headings))
-    samples = [cells.sample(at) for at in range(len(headings))]
-
-    def only(found: Sequence[int]) -> int:
-        if found[1:]:
-            raise SweepError(f"{path} has two columns named {names[found[0]]}. Rename one.")
-        return found[0]
-
-    def place(known: Sequence[str]) -> int | None:
-        name = next(filter(names.__contains__, known), None)
-        return None if name is None else only([at for at, n in enumerate(names) if n == name])
-
-    listed = {role: place(known) for role, known in HEADINGS.items()}
-    listed[REFERENCE], score = place(TEMPLATE_HEADINGS), listed.pop(SCORE)
+    listed = {role: _place(path, headings, known) for role, known in HEADINGS.items()}
+    listed[REFERENCE], score = _place(path, headings, TEMPLATE_HEADINGS), listed.pop(SCORE)
     roles = {role: at for role, at in listed.items() if at is not None}
-    has_subjects = {PROBE_SUBJECT, CLAIMED} <= roles.keys()
-    label = place([column_name(label_heading)]) if label_heading else None
-    if has_subjects and label is None and score is not None:
+    label = _place(path, headings, [column_name(label_heading)]) if label_heading else None
+    by_subjects = {PROBE_SUBJECT, CLAIMED} <= roles.keys() and label is None
+    if by_subjects and score is not None:
         return Layout(roles, None, {SCORE: score})
-    if not has_subjects and not label_heading:
+
+    samples = [cells.sample(at) for at in range(len(headings))]
+    if not by_subjects and not label_heading:
         label = _label_column(path, headings, samples)
     rest = [at for at in range(len(headings)) if at != label]
-    if not has_subjects or label is not None:
-        keys = _key_columns(roles, short, samples, rest)
-        rest = [at for at in rest if at not in roles.values()]
+    if not by_subjects:
+        keys = _key_columns(roles, list(map(squashed, headings)), samples, rest)
         roles = dict(zip((PROBE, REFERENCE), keys, strict=False))
-    numbers = [at for at in rest if at not in roles.values() and _mostly(is_number, samples[at])]
-    counters = _COUNTER_HEADING.fullmatch
-    systems = [
-        at
-        for at in numbers
-        if _has_fractions(samples[at])
-        or not (counters(short[at]) or _NAME_HEADING.fullmatch(short[at]))
-    ]
-    if score is not None:
-        systems = sorted({score, *(at for at in systems if SCORE in short[at])})
-    for at in systems:
-        only([other for other in systems if headings[other] == headings[at]])
-    ignored = [headings[at] for at in numbers if at not in systems and short[at]]
-    return Layout(roles, label, {headings[at]: at for at in systems}, ignored)
+    rest = [at for at in rest if at not in roles.values()]
+    if score is None:
+        systems = [at for at in rest if _holds_scores(headings[at], samples[at])]
+    else:
+        alike = (at for at in rest if SCORE in squashed(headings[at]))
+        systems = [at for at in alike if at == score or _holds_scores(headings[at], samples[at])]
+    scores = {headings[at]: at for at in systems}
+    if twice := [headings[at] for at in systems if at not in scores.values()]:
+        raise _named_twice(path, twice[0])
+    ignored = [headings[at] for at in rest if at not in systems and headings[at]]
+    return Layout(roles, label, scores, ignored)
+
+
+def _place(path: Path, headings: list[str], known: Sequence[str]) -> int | None:
+    """The column with the first of the known names that any has."""
+    names = list(map(column_name, headings))
+    if (name := next(filter(names.__contains__, known), None)) is None:
+        return None
+    if names.count(name) > 1:
+        raise _named_twice(path, name)
+    return names.index(name)
+
+
+def _named_twice(path: Path, name: str) -> SweepError:
+    return SweepError(f"{path} has two columns named {name}. Rename one.")
+
+
+def _holds_scores(heading: str, sample: list[str]) -> bool:
+    """Whole numbers are scores too, unless the heading says that they count or name."""
+    short = squashed(heading)
+    is_other = _COUNTER_HEADING.fullmatch(short) or _NAME_HEADING.fullmatch(short)
+    return _has_fractions(sample) or (_mostly(is_number, sample) and not is_other)
 
 
 def _label_column(path: Path, headings: list[str], samples: list[list[str]]) -> int | None:
@@ -239,7 +259,9 @@ def _key_columns(
     among = [at for at in among if any(samples[at]) and not _has_fractions(samples[at])]
     named = [at for at in among if _NAME_HEADING.fullmatch(headings[at])]
     texts = [at for at in among if not _mostly(lambda c: is_number(c) or is_label(c), samples[at])]
-    for keys in (named, [at for at in named if at in texts], texts, named[:1] * (not named[1:])):
-        if len(keys) == 2 or (len(keys) == 1 and len(set(samples[keys[0]])) * 2 > len(samples[0])):
+    for keys in (named, [at for at in named if at in texts], texts):
+        rows = list(zip(*(samples[at] for at in keys), strict=True))
+        are_telling = 2 * len(set(rows)) > len(rows)  # unlike a column of genders
+        if 0 < len(keys) < 3 and (are_telling or (keys is named and len(keys) == 2)):
             return sorted(keys, key=headings.__getitem__)
     return []

@@ -83,7 +83,7 @@ def score_columns(file: Path, label: str | None = None) -> list[str]:
     """The headings of a file's systems. Without a header there is one, `score`."""
     layout = read_score_file(file, label, only_start=True)[1]
     if layout.ignored:
-        notice(f"Columns of {file.name} that are not taken for scores: {some(layout.ignored)}")
+        notice(f"Columns of {file.name} that are ignored: {some(layout.ignored)}")
     return list(layout.scores)
 
 

@@ -35,6 +35,9 @@ class Cells(NamedTuple):
         cells = self.columns[column][:_SAMPLE_ROWS].to_pylist()
         return ["" if cell is None else str(cell) for cell in cells]
 
+    def first_row(self) -> list[str]:
+        return [str(column[0]) for column in self.columns]
+
 
 def read_cells(path: Path, header_fit: Fit, only_start: bool = False) -> Cells:
     """Text may be compressed, or be the one file in a tar archive.

@@ -1,4 +1,4 @@
-"""`evaluate` and `fuse` from end to end. None of these starts Ray."""
+"""`evaluate` and `fuse` from end to end."""
 
 import csv
 import subprocess
@@ -16,6 +16,7 @@ from sweep.experiment.loading import load_experiment
 from sweep.metrics.simplex import WEIGHT_NAMES
 from tests import plain
 from tests.real_data import real_data
+from tests.sweeps import SMALL
 
 
 @pytest.fixture(autouse=True)
@@ -172,12 +173,34 @@ def test_a_fusion_of_twelve_equals_brute_force(tmp_path):
         assert own.eer.tolist() == pytest.approx([eer(scores @ w, genuine) for w in wanted])
 
 
+def test_a_sweep_of_images_fuses_twelve_methods(ray_session, tmp_path):
+    methods = {
+        f"m{d}": {"method": "pca", "dims": [d], "matchers": ["cosine"]} for d in range(2, 14)
+    }
+    fusion = {"methods": list(methods), "step": 0.5, "norms": ["none"]}
+    results = sweep.run(SMALL | {"methods": methods, "fusion": fusion}, tmp_path)
+    members = [results.scores(name, "hard").query("part == 'eval'") for name in methods]
+    genuine = (members[0].probe_subject == members[0].claimed_subject).to_numpy()
+    rows = results.fusion.query("probe_set == 'hard' and part == 'eval' and repeat == 0")
+    fused = rows[list(WEIGHT_NAMES)].to_numpy() @ [member.score for member in members]
+    assert len(rows) == 78 and rows.eer.tolist() == pytest.approx([eer(s, genuine) for s in fused])
+
+
 def test_a_simplex_that_is_too_large_is_refused_with_the_step_that_fits():
     methods = {f"net_{at}": {"scores": f"{at}.txt"} for at in range(12)}
     experiment = {"methods": methods, "fusion": {"methods": list(methods), "step": 0.05}}
     with pytest.raises(sweep.SweepError, match=r"finest step that fits is 0\.1$"):
         sweep.plan(experiment)
     assert load_experiment(experiment, {"fusion.step": 0.1}).fusion.steps == 10
+
+
+def test_a_grid_with_too_many_rows_is_refused_with_the_step_that_fits():
+    methods = {
+        f"m{at}": {"method": "pca", "dims": [2, 3, 4], "matchers": ["cosine"]} for at in range(12)
+    }
+    experiment = SMALL | {"methods": methods, "fusion": {"methods": list(methods)}}
+    with pytest.raises(sweep.SweepError, match=r"fusion\.step = 0\.2, which is the finest"):
+        sweep.plan(experiment)
 
 
 def test_evaluate_imports_nothing_slow_that_it_can_do_without(tmp_path):

@@ -1,6 +1,7 @@
 """The same trials in each layout, read without running anything."""
 
 import io
+import re
 import tarfile
 
 import numpy as np
@@ -52,6 +53,9 @@ def check(table):
         lines("{label} {a} {b} {s}"),
         lines("{B} {A} x {s}"),
         lines("{B} {b} {A} {a} {s}"),
+        lines("{B} {A} {a}{b} {s}").replace("a1a2", "img1").replace("a ", "person1 "),
+        lines("{a} {b} {s} {label}", ("target", "nontarget")).replace("a1 a2", "img1 img2"),
+        "gender,race,label,net\n" + lines("f,x,{label},{s}"),
         "# made today\nlabel   score\n" + lines("{label}  {s}"),
         ",file_x,file_y,Decision,VGG-Face\n" + lines("{n},{a},{b},{label},{s}", ("Yes", "No")),
         "fold,score,quality,same\n" + lines("1,{s},0.5,{label}"),
@@ -72,6 +76,12 @@ def test_layouts_give_the_same_trials(save, text):
 )
 def test_keys_label_trials_in_any_order(save, key):
     check(read(save(lines("{a} {b} {s}")), key=save(key, "key")))
+
+
+def test_images_that_are_named_like_headings_stay_trials(save):
+    key = lines("{a} {b} {label}", ("target", "nontarget"))
+    scores, key = (re.sub(r"\ba(\d)", r"img\1", text) for text in (lines("{a} {b} {s}"), key))
+    check(read(save(scores), key=save(key, "key")))
 
 
 def test_two_files_an_archive_and_a_named_label(save, tmp_path):
