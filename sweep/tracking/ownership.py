@@ -5,11 +5,9 @@ A moved folder takes its runs along. A copy gets its own for as long as the orig
 
 import platform
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from sweep.digest import digest
 from sweep.errors import SweepError
@@ -17,20 +15,9 @@ from sweep.storage.folder import Folder
 from sweep.storage.record import RECORD
 from sweep.storage.stored import Stored, read_record
 from sweep.tracking.artifacts import home_of
-from sweep.tracking.runs import SUMMARY
+from sweep.tracking.backend import SUMMARY, Backend, Logged
 from sweep.tracking.store import Store
 from sweep.tracking.tags import FOLDER, KEY, LOCATION, PLACE
-
-
-def search(client: Any, experiment: str, tags: dict[str, str]) -> Iterator[Any]:
-    """The active runs that have these tags, whose values must hold no quote."""
-    condition = " AND ".join(f"tags.`{key}` = '{value}'" for key, value in tags.items())
-    token = None
-    while True:
-        page = client.search_runs([experiment], condition, max_results=1000, page_token=token)
-        yield from page
-        if not (token := page.token):
-            return
 
 
 @dataclass(frozen=True)
@@ -49,13 +36,13 @@ class Owner:
         place = digest(self.location) if moves_with_store else self._place_on_machine
         return {PLACE: place, LOCATION: self.location}
 
-    def runs(self, client: Any, experiment: str, last_summary: str | None) -> list[Any]:
+    def runs(self, backend: Backend, experiment: str, last_summary: str | None) -> list[Logged]:
         """The runs logged from here, and those from where the folder was before a move.
 
         Args:
             last_summary: the id of the summary run that the folder last logged to.
         """
-        by_location = self._by_location(client, experiment, self.stored.record.id)
+        by_location = self._by_location(backend, experiment, self.stored.record.id)
         own = by_location.pop(self.location, [])
         if _has_summary(own):  # it is tagged last, so no move is half done
             return own
@@ -65,35 +52,37 @@ class Owner:
             if _id_of(self._logged_from(runs[0])) != self.stored.record.id
         ]
         return own + max(
-            vacated, key=lambda runs: any(r.info.run_id == last_summary for r in runs), default=[]
+            vacated, key=lambda runs: any(r.id == last_summary for r in runs), default=[]
         )
 
-    def runs_of_deleted_predecessors(self, client: Any, experiment: str) -> list[Any]:
+    def runs_of_deleted_predecessors(self, backend: Backend, experiment: str) -> list[Logged]:
         """The runs of earlier sweeps in this place, unless one lives on elsewhere in the root."""
         by_id = defaultdict(list)
         for place in {self.tags[PLACE], self._place_on_machine}:
-            for run in search(client, experiment, {PLACE: place}):
-                by_id[run.data.tags[FOLDER]].append(run)
+            for run in backend.search(experiment, {PLACE: place}):
+                by_id[run.tags[FOLDER]].append(run)
         by_id.pop(self.stored.record.id, None)
         for folder in self._neighbours() if by_id else []:
             if (other := _id_of(folder)) in by_id:
-                logged = self._by_location(client, experiment, other)
+                logged = self._by_location(backend, experiment, other)
                 if not _has_summary(logged[self._location_of(folder)]):
                     del by_id[other]  # that folder will take them over
         return [run for runs in by_id.values() for run in runs]
 
-    def _by_location(self, client: Any, experiment: str, folder_id: str) -> dict[str, list[Any]]:
+    def _by_location(
+        self, backend: Backend, experiment: str, folder_id: str
+    ) -> dict[str, list[Logged]]:
         found = defaultdict(list)
-        for run in search(client, experiment, {FOLDER: folder_id}):
+        for run in backend.search(experiment, {FOLDER: folder_id}):
             found[self._location_of(self._logged_from(run))].append(run)
         return found
 
-    def _logged_from(self, run: Any) -> Folder:
-        folder, location = self.stored.folder, run.data.tags.get(LOCATION)
+    def _logged_from(self, run: Logged) -> Folder:
+        folder, location = self.stored.folder, run.tags.get(LOCATION)
         if location is None:  # where `sweep run` puts this sweep
             return folder.parent / self.stored.record.name
         if folder.local:  # a server on an SQLite file shows where that is only by its artifacts
-            base = self._base if self.store.file else home_of(run)
+            base = self._base if self.store.file else home_of(run.artifact_uri)
             location = (base / location).as_posix()
         return replace(folder, path=location)
 
@@ -121,8 +110,8 @@ class Owner:
         return [Folder.at(record.parent) for record in records]
 
 
-def _has_summary(runs: list[Any]) -> bool:
-    return any(run.data.tags[KEY] == SUMMARY for run in runs)
+def _has_summary(runs: list[Logged]) -> bool:
+    return any(run.tags[KEY] == SUMMARY for run in runs)
 
 
 def _id_of(folder: Folder) -> str:

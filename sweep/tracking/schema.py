@@ -28,7 +28,7 @@ def connected(uri: str) -> Iterator[Any]:
         engine.dispose()
 
 
-def revision(engine: Any) -> str | None:
+def _revision(engine: Any) -> str | None:
     from alembic.migration import MigrationContext
 
     with engine.connect() as connection:
@@ -42,7 +42,7 @@ def schema_of(engine: Any) -> Schema:
 
     if utils._is_empty_database(engine):
         return Schema.EMPTY
-    if not utils._has_mlflow_tables(engine) or not (found := revision(engine)):
+    if not utils._has_mlflow_tables(engine) or not (found := _revision(engine)):
         return Schema.FOREIGN
     migrations = ScriptDirectory.from_config(utils._get_alembic_config(""))
     if found == migrations.get_current_head():

@@ -10,9 +10,10 @@ from sweep.storage.folder import Folder
 from sweep.storage.lock import sole_writer
 from sweep.storage.stored import Stored
 from sweep.tracking import ui
-from sweep.tracking.runs import keys_where
+from sweep.tracking.lineup import configurations_where
 from sweep.tracking.store import Store
 from sweep.tracking.sync import Tracker
+from sweep.tracking.views import Links
 
 
 class Tracking:
@@ -48,7 +49,7 @@ class Tracking:
             where: an SQL condition. Configurations with such a row are sent too.
         """
         self._stored.require_finished()
-        asked_for = keys_where(self._stored, where) if where else []
+        asked_for = configurations_where(self._stored, where) if where else {}
         if where and not asked_for:
             raise SweepError(f"No row meets the condition: {where}")
         with sole_writer(self._stored.folder):
@@ -83,7 +84,7 @@ def _recorded_uri(stored: Stored) -> str | None:
 
 def show(sweeps: Sequence[Tracking], port: int | None) -> None:
     """Log what the stores lack, print each sweep's links, and serve the UI until interrupted."""
-    experiments: dict[Store, dict[str, str]] = {}
+    experiments: dict[Store, dict[str, Links]] = {}
     for sweep in sweeps:
         tracker, folder = sweep._tracker, str(sweep._stored.folder)
         try:
@@ -94,7 +95,7 @@ def show(sweeps: Sequence[Tracking], port: int | None) -> None:
                 raise
             notice(f"{folder} is left out. {error}")
         else:
-            experiments.setdefault(tracker.store, {})[folder] = tracker.experiment_id
+            experiments.setdefault(tracker.store, {})[folder] = tracker.links
     if not experiments:
         raise SweepError("MLflow has none of these sweeps.")
     ui.show(experiments, port)

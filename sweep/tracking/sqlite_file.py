@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
+from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +15,7 @@ from platformdirs import user_cache_path
 
 from sweep.errors import SweepError
 from sweep.storage.folder import Folder
+from sweep.tracking.environment import client_settings
 from sweep.tracking.schema import connected, migrate
 
 SQLITE = "sqlite:///"
@@ -24,15 +26,22 @@ def uri_of(file: Path) -> str:
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator[sqlite3.Connection]:
+def opened(file: Path) -> Iterator[sqlite3.Connection]:
     # Not read-only, or SQLite could not roll back what a killed writer left.
-    with closing(sqlite3.connect(f"{file.as_uri()}?mode=rw", uri=True)) as database:
+    with closing(sqlite3.connect(f"{file.as_uri()}?mode=rw", uri=True, timeout=60)) as database:
         yield database
 
 
 def rows(file: Path, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-    with _opened(file) as database:
+    with opened(file) as database:
         return database.execute(sql, parameters).fetchall()
+
+
+def revision(file: Path) -> str | None:
+    """MLflow's name for the file's schema."""
+    if not rows(file, "SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'"):
+        return None
+    return rows(file, "SELECT max(version_num) FROM alembic_version")[0][0]
 
 
 def is_damaged(file: Path) -> bool:
@@ -42,7 +51,7 @@ def is_damaged(file: Path) -> bool:
 
 
 @cache  # the check reads the whole file, and every sweep of a root asks
-def _is_damaged(file: Path, version: tuple[int, ...]) -> bool:
+def _is_damaged(file: Path, state: tuple[int, ...]) -> bool:
     try:
         return rows(file, "PRAGMA quick_check(1)") != [("ok",)]
     except sqlite3.Error as error:
@@ -63,9 +72,7 @@ def set_aside(file: Path, label: str) -> Path:
 
 def create(file: Path) -> None:
     """Make an empty store appear whole. It is cached, as MLflow's migrations take seconds."""
-    from mlflow import __version__
-
-    cached = user_cache_path("subspace-sweep").absolute() / f"mlflow-{__version__}.db"
+    cached = user_cache_path("subspace-sweep").absolute() / f"mlflow-{version('mlflow')}.db"
     empty = b""
     with suppress(OSError, sqlite3.Error):
         empty = b"" if is_damaged(cached) else cached.read_bytes()
@@ -85,7 +92,7 @@ def upgrade(file: Path) -> Path:
 
 
 def _migrated(source: Path | None) -> bytes:
-    with TemporaryDirectory() as scratch:
+    with client_settings(), TemporaryDirectory() as scratch:
         copy = Path(scratch, "mlflow.db")
         if source:
             rows(source, "VACUUM INTO ?", [str(copy)])

@@ -5,8 +5,9 @@ import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 from urllib.parse import unquote
 
 from filelock import FileLock
@@ -16,8 +17,11 @@ from sweep.credentials import scrub, without_credentials
 from sweep.errors import SweepError
 from sweep.storage.folder import Folder
 from sweep.tracking import artifacts, sqlite_file
+from sweep.tracking.backend import Backend
+from sweep.tracking.client_backend import ClientBackend
 from sweep.tracking.environment import client_settings
 from sweep.tracking.schema import Schema, close_connections, connected, migrate, schema_of
+from sweep.tracking.sqlite_backend import TESTED_SCHEMAS, SqliteBackend
 from sweep.tracking.sqlite_file import SQLITE
 from sweep.tracking.tags import FOLDER
 
@@ -69,19 +73,25 @@ class Store:
         return artifacts.location(self.home, experiment) if self.is_sql else None
 
     @contextmanager
-    def client(self) -> Iterator[Any]:
-        """An `MlflowClient`. Errors in opening or using it become a `SweepError`."""
+    def open(self) -> Iterator[Backend]:
+        """Errors in opening or using it become a `SweepError`."""
         try:
-            with client_settings(), ExitStack() as stack:
-                from mlflow import MlflowClient
-
+            with ExitStack() as stack:
                 if file := self.file:  # sweeps take turns at a file, whose creation would race
                     stack.enter_context(FileLock(file.with_name(f".{file.name}.lock")))
                     self._prepare_file(file)
-                if self.is_sql:
+                if self.is_sql and not self._is_known_to_be_current():
                     self._prepare_database()
-                    close_connections(self.uri)
-                yield MlflowClient(self.uri)
+                if file:
+                    database = stack.enter_context(sqlite_file.opened(file))
+                    artifacts.follow_store(database, self.home, even_without_files=self.is_own)
+                if self._direct_revision() in TESTED_SCHEMAS.values():
+                    yield SqliteBackend(database)
+                else:
+                    stack.enter_context(client_settings())
+                    if self.is_sql:
+                        close_connections(self.uri)
+                    yield ClientBackend(self.uri)
         except SweepError:
             raise
         except Exception as error:  # MLflow passes on the errors of whatever it talks to
@@ -89,7 +99,7 @@ class Store:
 
     def prepare(self) -> None:
         """Open it once, which creates, repairs or refuses it."""
-        with self.client():
+        with self.open():
             pass
 
     def warm_up(self) -> None:
@@ -104,6 +114,16 @@ class Store:
 
     def _unusable(self, reason: str) -> SweepError:
         return SweepError(f"Cannot log to MLflow at {self}: {reason}")
+
+    def _direct_revision(self) -> str | None:
+        """An SQLite file's schema, unless it is opened with options that only MLflow knows."""
+        has_options = "?" in self.uri or os.environ.get("MLFLOW_ENABLE_WORKSPACES")
+        return sqlite_file.revision(self.file) if self.file and not has_options else None
+
+    def _is_known_to_be_current(self) -> bool:
+        """Whether it has the installed MLflow's schema, as far as shows without importing that."""
+        release = ".".join(version("mlflow").split(".")[:2])
+        return release in TESTED_SCHEMAS and self._direct_revision() == TESTED_SCHEMAS[release]
 
     def _prepare_file(self, file: Path) -> None:
         if file.exists() and sqlite_file.is_damaged(file):
@@ -122,7 +142,7 @@ class Store:
 
     def _prepare_database(self) -> None:
         file = self.file
-        with connected(self.uri) as engine:
+        with client_settings(), connected(self.uri) as engine:
             schema = schema_of(engine)
             if schema is Schema.EMPTY:
                 migrate(engine)
@@ -132,8 +152,6 @@ class Store:
                 notice(f"{self} is upgraded for this MLflow. The original is {original.name}.")
             elif schema is not Schema.CURRENT:
                 raise self._unusable(self._refusal(schema))
-            if file:
-                artifacts.follow_store(engine, self.home, even_without_files=self.is_own)
 
     def _refusal(self, schema: Schema) -> str:
         from mlflow import __version__

@@ -4,22 +4,35 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from sweep.console import notice, progress
 from sweep.digest import digest
 from sweep.storage.stored import Stored
-from sweep.tracking import artifacts, sqlite_file
-from sweep.tracking.ownership import Owner, search
-from sweep.tracking.runs import SUMMARY, Run, configuration_runs, default_keys, summary_run
+from sweep.tracking import artifacts, notes, sqlite_file
+from sweep.tracking.backend import SUMMARY, Backend, Logged, Run
+from sweep.tracking.lineup import Candidates, Lineup
+from sweep.tracking.ownership import Owner
+from sweep.tracking.runs import Runs
 from sweep.tracking.schema import connected
 from sweep.tracking.store import Store
-from sweep.tracking.tags import ASKED_FOR, CONTENT, CURVES, FOLDER, KEY, LOCATION, STATE
-from sweep.tracking.views import CHARTED, chart_room, experiment_tags
-from sweep.tracking.writing import can_insert, insert_runs, write_run
+from sweep.tracking.tags import (
+    ANSWER,
+    ASKED_FOR,
+    CONTENT,
+    CURVES,
+    FOLDER,
+    KEY,
+    LOCATION,
+    NOTE,
+    PLACE,
+    STATE,
+)
+from sweep.tracking.views import Links, experiment_tags
 
 RECEIPT = "tracking.json"
-RUNS_PER_SECOND = {"bulk": 1500, "client": 15}
+LAYOUT = 2  # raised when runs or views change their form, so that sweeps are logged again
 KEYS_PER_QUERY = 20_000
 
 
@@ -35,7 +48,7 @@ class Tracker:
     @property
     def _state(self) -> str:
         record, store = self.stored.record, str(self.store.file or self.store)
-        return digest(record.finished, record.experiment, store, self._owner.location)
+        return digest(LAYOUT, record.finished, record.experiment, store, self._owner.location)
 
     @cached_property
     def _owner(self) -> Owner:
@@ -54,17 +67,15 @@ class Tracker:
         """The `STATE` tag of each active run of this folder. Only the summary run has one."""
         folder_id, location = self.stored.record.id, self._owner.location
         if not (file := self.store.file):
-            with self.store.client() as client:
-                if not _is_active(client, experiment):
-                    return []
-                found = [run.data.tags for run in search(client, experiment, {FOLDER: folder_id})]
+            with self.store.open() as backend:
+                found = [run.tags for run in backend.search(experiment, {FOLDER: folder_id})]
             return [tags.get(STATE) for tags in found if tags.get(LOCATION) == location]
         tag = "(SELECT value FROM tags WHERE run_uuid = runs.run_uuid AND key = ?)"
         sql = f"""
             SELECT {tag} FROM runs
             WHERE experiment_id = ? AND lifecycle_stage = 'active' AND {tag} = ? AND {tag} = ?
         """
-        try:  # without MLflow, whose import takes longer than a run with nothing to do
+        try:  # on any schema, and without waiting for the store's lock
             if sqlite_file.is_damaged(file):
                 return []
             values = [STATE, experiment, FOLDER, folder_id, LOCATION, location]
@@ -72,44 +83,52 @@ class Tracker:
         except (OSError, sqlite3.Error):
             return []
 
-    def sync(self, files: Mapping[str, bytes], asked_for: Sequence[str] = ()) -> int:
+    def sync(self, files: Mapping[str, bytes], asked_for: Candidates | None = None) -> int:
         """Log the default runs and those asked for, now or earlier. Returns how many there are.
 
         Args:
             files: the summary run's artifacts, by their paths.
         """
         self._mark_outdated()
-        with self.store.client() as client:
-            receipt = self._sync(client, asked_for)
-            if self._upload(client, receipt["summary"], files):
+        with self.store.open() as backend:
+            receipt = self._sync(backend, asked_for or {})
+            if self._upload(backend, receipt["summary"], files):
                 receipt["state"] = self._state
-                client.set_tag(receipt["summary"], STATE, self._state, synchronous=True)
+                backend.tag([receipt["summary"]], {STATE: self._state})
         self.stored.folder.write_json(RECEIPT, receipt)
         return receipt["runs"]
 
     def attach(self, files: Mapping[str, bytes]) -> None:
         """Add files to the summary run of a store that is up to date."""
-        with self.store.client() as client:
-            if not self._upload(client, self._receipt["summary"], files):
+        with self.store.open() as backend:
+            if not self._upload(backend, self._receipt["summary"], files):
                 self._mark_outdated()
 
     @property
-    def experiment_id(self) -> str:
+    def links(self) -> Links:
         """After `sync`, or in a store that is up to date."""
-        return self._receipt["experiment"]
+        return Links(self._receipt["experiment"], self._receipt["summary"], self._view_suffix)
+
+    @property
+    def _view_suffix(self) -> str:
+        """Empty for the one folder of an experiment that is where `sweep run` put it."""
+        is_usual = self._owner.location == self.stored.record.name
+        return "" if is_usual else f"-{self._owner.tags[PLACE][:8]}"
 
     def _mark_outdated(self) -> None:
         self.stored.folder.write_json(RECEIPT, self._receipt | {"state": None})
 
-    def _upload(self, client: Any, run_id: str, files: Mapping[str, bytes]) -> bool:
+    def _upload(self, backend: Backend, run_id: str, files: Mapping[str, bytes]) -> bool:
         """Whether the files arrived. The runs are of use without them, so failing is a notice."""
         store = self.store
         if store.is_sql and not store.file:
             with connected(store.uri) as engine:
                 name = self.stored.record.name
-                artifacts.follow_root(engine, store.home, name, client.get_run(run_id))
+                artifacts.follow_root(
+                    engine, store.home, name, run_id, backend.artifact_uri(run_id)
+                )
         try:
-            artifacts.upload(client, run_id, files)
+            artifacts.upload(backend.artifact_uri(run_id), store.uri, files)
         except Exception as error:  # each kind of artifact storage has its own library
             lacking = isinstance(error, ImportError) and error.name
             remedy = f"Install {lacking}" if lacking else "Check the experiment's artifact location"
@@ -120,107 +139,64 @@ class Tracker:
             return False
         return True
 
-    def _sync(self, client: Any, asked_for: Sequence[str]) -> dict[str, Any]:
-        record = self.stored.record
-        experiment = self._experiment(client)
-        existing: dict[str, Any] = {}
-        for found in self._owner.runs_of_deleted_predecessors(client, experiment):
-            client.delete_run(found.info.run_id)
-        for found in self._owner.runs(client, experiment, self._receipt.get("summary")):
-            if existing.setdefault(found.data.tags[KEY], found) is not found:
-                client.delete_run(found.info.run_id)  # a request that was retried made two
+    def _sync(self, backend: Backend, asked_for: Candidates) -> dict[str, Any]:
+        record, lineup = self.stored.record, Lineup(self.stored)
+        experiment = backend.experiment(record.name, self.store.artifact_location(record.name))
+        existing = self._existing(backend, experiment)
         if SUMMARY in existing:  # or a restored backup would trust a half-changed store
-            client.set_tag(existing[SUMMARY].info.run_id, STATE, "outdated", synchronous=True)
-        earlier = [key for key, found in existing.items() if ASKED_FOR in found.data.tags]
-        extra = dict.fromkeys([*earlier, *asked_for])
-        most = record.experiment["mlflow"]["max_runs"]
-        keys = list(
-            dict.fromkeys([*default_keys(self.stored, None if most == "all" else most), *extra])
-        )
-        new = sum(key not in existing for key in keys)
-        in_bulk = can_insert(self.store)
-        rate = RUNS_PER_SECOND["bulk" if in_bulk else "client"]
+            backend.tag([existing[SUMMARY].id], {STATE: "outdated"})
+        extra: Candidates = {k: run.params for k, run in existing.items() if ASKED_FOR in run.tags}
+        extra |= asked_for
+        wanted, rate = lineup.runs | extra, backend.runs_per_second
+        new = len(wanted.keys() - existing.keys())
         if asked_for or new > 60 * rate:
             seconds = 1 + new // rate
             wait = f"{seconds} s" if seconds < 120 else f"{seconds // 60:,} min"
             notice(f"Sending {new:,} new runs to MLflow will take about {wait}.")
 
-        logged, room = 0, chart_room(record)
-        with progress("MLflow runs", len(keys)) as advance:
-            for start in range(0, len(keys), KEYS_PER_QUERY):
-                runs = configuration_runs(self.stored, keys[start : start + KEYS_PER_QUERY])
-                for run in runs:
+        logged, contents, waiting = 0, Runs(lineup), iter(wanted.items())
+        with progress("MLflow runs", len(wanted)) as advance:
+            while some := dict(islice(waiting, KEYS_PER_QUERY)):
+                for run in (runs := contents.of(some)):
                     run.tags |= {ASKED_FOR: "true"} if run.key in extra else {}
-                    room[run.tags["kind"]] -= 1
-                    run.tags[CHARTED] = str(room[run.tags["kind"]] >= 0).lower()
                 for first in range(0, len(runs), rate):
-                    self._put(client, experiment, runs[first : first + rate], existing, in_bulk)
-                    advance(len(runs[first : first + rate]))
+                    advance(
+                        len(self._put(backend, experiment, runs[first : first + rate], existing))
+                    )
                 logged += len(runs)
-        overview, earlier_overview = summary_run(self.stored), existing.pop(SUMMARY, None)
-        for superseded in existing.values():
-            client.delete_run(superseded.info.run_id)
-        found = self._reusable(client, overview, earlier_overview)
-        summary = found and found.info.run_id
-        if not found or CONTENT not in found.data.tags:
-            summary = write_run(client, experiment, overview, summary)
-        for key, value in experiment_tags(record).items():
-            client.set_experiment_tag(experiment, key, value)
+        backend.delete([run.id for key, run in existing.items() if key != SUMMARY])
+        summary = self._put(backend, experiment, [contents.summary()], existing)[SUMMARY]
+        own = {FOLDER: record.id, PLACE: self._owner.tags[PLACE]}
+        backend.tag_experiment(experiment, experiment_tags(lineup, own, self._view_suffix))
         return {"runs": logged, "experiment": experiment, "summary": summary}
 
-    def _experiment(self, client: Any) -> str:
-        name = self.stored.record.name
-        if not (experiment := client.get_experiment_by_name(name)):
-            return client.create_experiment(name, self.store.artifact_location(name))
-        if experiment.lifecycle_stage == "deleted":
-            client.restore_experiment(experiment.experiment_id)
-        return experiment.experiment_id
+    def _existing(self, backend: Backend, experiment: str) -> dict[str, Logged]:
+        """This folder's runs by their keys. Deletes those of earlier sweeps here, and doubles."""
+        unwanted = self._owner.runs_of_deleted_predecessors(backend, experiment)
+        existing: dict[str, Logged] = {}
+        for run in self._owner.runs(backend, experiment, self._receipt.get("summary")):
+            if existing.setdefault(run.tags[KEY], run) is not run:
+                unwanted.append(run)  # a request that was retried made two
+        backend.delete([run.id for run in unwanted])
+        return existing
 
     def _put(
-        self, client: Any, experiment: str, runs: list[Run], existing: dict[str, Any], in_bulk: bool
-    ) -> None:
-        """Write what is new or changed, and take these runs out of `existing`."""
-        new = []
+        self, backend: Backend, experiment: str, runs: Sequence[Run], existing: dict[str, Logged]
+    ) -> dict[str, str]:
+        """Write what is new or changed, and take these runs out of `existing`. Returns ids."""
+        where, ids, changed, moved = self._owner.tags, {}, [], []
         for run in runs:
-            found = self._reusable(client, run, existing.pop(run.key, None))
-            if not found and in_bulk:
-                new.append(run)
-            elif not found or found.data.tags.get(CONTENT) != run.tags[CONTENT]:
-                write_run(client, experiment, run, found and found.info.run_id)
-        if new:
-            insert_runs(client, experiment, new)
-
-    def _reusable(self, client: Any, run: Run, found: Any) -> Any:
-        """Tag a run. Returns its earlier version, unless that had to be deleted."""
-        record = self.stored.record
-        run.tags |= {FOLDER: record.id, KEY: run.key, CURVES: digest(run.curves)}
-        run.tags["data_fingerprint"] = record.fingerprint
-        run.tags[CONTENT] = digest(run.metrics, run.tags, run.key == SUMMARY and record.finished)
-        run.tags |= self._owner.tags  # not content: a moved folder has the same runs
-        if not found:
-            return None
-        if found.data.tags.get(CONTENT) == run.tags[CONTENT]:
-            for key, value in self._owner.tags.items():
-                if found.data.tags.get(key) != value:
-                    client.set_tag(found.info.run_id, key, value, synchronous=True)
-            return found
-        # MLflow cannot take back a metric, a curve or a file, so a run that loses one is replaced.
-        if (
-            not found.data.metrics.keys() <= {*run.metrics, *run.curves}
-            or found.data.tags[CURVES] not in (run.tags[CURVES], digest({}))
-            or (run.key == SUMMARY and CONTENT in found.data.tags)
-        ):
-            client.delete_run(found.info.run_id)
-            return None
-        return found
-
-
-def _is_active(client: Any, experiment: str) -> bool:
-    from mlflow.exceptions import MlflowException
-
-    try:
-        return client.get_experiment(experiment).lifecycle_stage == "active"
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
-        return False
+            run.tags |= {FOLDER: self.stored.record.id, KEY: run.key, CURVES: digest(run.curves)}
+            run.tags[CONTENT] = digest(run.name, run.status, run.params, run.metrics, run.tags)
+            run.tags |= where  # not content: a moved folder has the same runs
+            earlier = existing.pop(run.key, None)
+            if earlier and earlier.tags.get(CONTENT) == run.tags[CONTENT]:
+                ids[run.key] = earlier.id
+                moved += [] if where.items() <= earlier.tags.items() else [earlier.id]
+                continue
+            if answer := run.tags.get(ANSWER):
+                run.tags[NOTE] = notes.with_users_lines(answer, earlier.tags if earlier else {})
+            changed.append((run, earlier))
+        backend.tag(moved, where)
+        written = backend.write(experiment, changed)
+        return ids | {run.key: run_id for (run, _), run_id in zip(changed, written, strict=True)}

@@ -17,7 +17,7 @@ from sweep.credentials import scrub
 from sweep.errors import SweepError
 from sweep.tracking.environment import server_environment
 from sweep.tracking.store import Store
-from sweep.tracking.views import links
+from sweep.tracking.views import Links
 
 HOST = "127.0.0.1"
 USUAL_PORT = 5000
@@ -25,22 +25,22 @@ SECONDS_TO_START = 120
 SECONDS_TO_STOP = 5
 
 
-def show(experiments: Mapping[Store, Mapping[str, str]], port: int | None) -> None:
+def show(experiments: Mapping[Store, Mapping[str, Links]], port: int | None) -> None:
     """Print each sweep's links, and serve the stores that have no server until interrupted.
 
     Args:
-        experiments: for each store, its experiments' ids by the sweeps' names.
+        experiments: for each store, its sweeps' links by their folders.
     """
     with suppress(KeyboardInterrupt), _interrupted_by_signals(), ExitStack() as stack:
         servers: list[subprocess.Popen[bytes]] = []
-        for store, ids in experiments.items():
+        for store, sweeps in experiments.items():
             address = str(store)
             if not address.startswith(("http://", "https://")):
                 chosen = _free_port(None if servers else port)
                 servers.append(stack.enter_context(_server(store, chosen)))
                 address = f"http://{HOST}:{chosen}"
-            for name, experiment in ids.items():
-                lines = (f"  {k + ':':8}{link}" for k, link in links(address, experiment).items())
+            for name, links in sweeps.items():
+                lines = (f"  {k + ':':8}{link}" for k, link in links.at(address).items())
                 print(name, *lines, sep="\n", flush=True)
         if servers:
             notice("Ctrl-C stops the UI.")

@@ -19,7 +19,7 @@ from sweep.tracking import sqlite_file, ui
 from sweep.tracking.environment import server_environment
 from sweep.tracking.session import show, warm_up
 from sweep.tracking.store import Store
-from tests.tracking.stores import RUNS, active, copied_root, sql, tracking
+from tests.tracking.stores import RUNS, active, copied_root, sql, through_the_client, tracking
 
 MLFLOW_3_1 = "bda7b8c39065"
 
@@ -140,7 +140,7 @@ def test_runs_and_links_do_without_the_artifact_storage(root, monkeypatch, capsy
     assert tracking(root / "small").log() == RUNS - 1
     assert "Install boto3" in capsys.readouterr().err
     show([tracking(root / "small")], None)
-    assert "small': '1'" in capsys.readouterr().out
+    assert "small': Links(experiment='1'" in capsys.readouterr().out
     assert len(active(root)) == RUNS
 
 
@@ -164,6 +164,6 @@ def test_the_callers_settings_are_restored(root, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("MLFLOW_MODEL_CATALOG_URI", "mine")
     before = dict(os.environ), logging.getLogger("mlflow").level
-    with Store.choose(None, Folder.at(root)).client():
+    with Store.choose(through_the_client(root), Folder.at(root)).open():
         assert os.environ["MLFLOW_DISABLE_TELEMETRY"] == "true"
     assert (dict(os.environ), logging.getLogger("mlflow").level) == before

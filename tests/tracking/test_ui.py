@@ -1,11 +1,12 @@
 import json
 import os
+import shutil
 import signal
 import socket
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from collections import Counter
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
@@ -13,13 +14,13 @@ from mlflow import MlflowClient
 
 import sweep
 from sweep.api.results import ui
-from sweep.storage.stored import Stored
 from sweep.tracking import ui as serving
 from sweep.tracking.store import Store
-from sweep.tracking.views import chart_room, experiment_tags
+from sweep.tracking.views import Links
 from tests.report.browser import browser_page, require_browser
 from tests.report.cases import copy_of
-from tests.sweeps import SMALL, command, table
+from tests.sweeps import SMALL, command
+from tests.tracking.stores import in_view
 
 
 @contextmanager
@@ -28,44 +29,41 @@ def running_ui(*arguments, cwd=None):
     line = [sys.executable, "-m", "sweep", "ui", *map(str, arguments)]
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True, cwd=cwd) as process:
         try:
-            _, runs, charts = (process.stdout.readline().split()[-1] for _ in range(3))
-            yield process, runs, charts
+            process.stdout.readline()
+            yield process, *(process.stdout.readline().split()[-1] for _ in range(3))
         finally:
             process.terminate()
 
 
 @pytest.fixture(scope="module")
 def served(ray_session, tmp_path_factory):
+    """A grid that was widened to more single configurations than MLflow gets, and a backup."""
     root = tmp_path_factory.mktemp("served")
     first = tmp_path_factory.mktemp("first") / "results"
-    sweep.run(SMALL, first, overrides={"mlflow.max_runs": 40})
+    settings = {"metrics.select": "rank1", "fusion.members": 3, "mlflow.max_runs": 60}
+    sweep.run(SMALL, first, overrides=settings)
+    grid = {
+        "dims": list(range(1, 9)),
+        "strategies": ["concat"],
+        "matchers": ["cosine", "euclidean"],
+    }
+    settings["methods"] = dict.fromkeys(SMALL["methods"], grid)
+    sweep.run(SMALL, first, overrides=settings)
+    sweep.load(shutil.copytree(first / "small", first / "small-backup")).log()
     first.rename(root)  # so everything is seen in a root that has moved
-    with running_ui("--results", root) as (_, runs, charts):
-        yield root / "small", runs, charts
+    with running_ui(root / "small") as (_, *links):
+        yield root / "small", *links
     assert not first.exists()
 
 
-def test_the_views_are_saved_with_the_runs(small):
-    with closing(sqlite3.connect(small.parent / "mlflow.db")) as database:
-        tags = dict(database.execute("SELECT key, value FROM experiment_tags"))
-        metrics = {key for (key,) in database.execute("SELECT key FROM metrics")}
-    view = json.loads(tags["mlflow.sharedViewState.runs"])
-    assert (view["orderByKey"], view["orderByAsc"]) == ("metrics.`eer/easy/dev`", True)
-    shown = {column.split("`")[1] for column in view["selectedColumns"] if "metrics." in column}
-    assert shown and shown <= metrics
-
-
-def test_the_views_fit_in_a_tag_and_the_charts_in_a_page(small):
-    many = {"probe_sets": [f"{i}" + "é" * 200 for i in range(50)], "select": "rank5"}
-    record = Stored.open(small).record.model_copy(update=many | {"rows": {"single": 10**6}})
-    assert max(map(len, experiment_tags(record).values())) <= 20_000
-    assert chart_room(record) == {"single": 75, "fusion": 25}
-
-
 def test_a_server_gets_links_without_credentials(capsys):
-    serving.show({Store("https://me:secret@tracking.invalid/base/?token=key"): {"a": "7"}}, None)
+    serving.show(
+        {Store("https://me:secret@tracking.invalid/base/?token=key"): {"a": Links("7", "id", "")}},
+        None,
+    )
     printed = capsys.readouterr().out
     assert printed.count("https://tracking.invalid/base/#/experiments/7/runs?") == 2
+    assert "https://tracking.invalid/base/#/experiments/7/runs/id/artifacts/report/" in printed
     assert "secret" not in printed and "token" not in printed
 
 
@@ -89,7 +87,7 @@ def test_a_root_without_sweeps_is_named(tmp_path):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_it_listens_on_loopback_and_leaves_nothing_behind(small, tmp_path, ending):
     psutil = pytest.importorskip("psutil")
-    with running_ui(small, cwd=tmp_path) as (process, runs, _):
+    with running_ui(small, cwd=tmp_path) as (process, runs, *_):
         family = psutil.Process(process.pid).children(recursive=True)
         sockets = [s for child in family for s in child.net_connections() if s.status == "LISTEN"]
         assert {tuple(s.laddr) for s in sockets} == {("127.0.0.1", urlsplit(runs).port)}
@@ -107,7 +105,7 @@ def test_a_sweep_on_a_tracking_server_only_gets_links(served, tmp_path):
     environment = os.environ | {"MLFLOW_TRACKING_URI": f"http://me:secret@{server}"}
     folder = copy_of(served[0], tmp_path)
     run = command("ui", folder, env=environment, timeout=120)
-    assert run.returncode == 0 and served[1] in run.stdout and served[2] in run.stdout
+    assert run.returncode == 0 and run.stdout.count(f"http://{server}/#/experiments/1/") == 3
     assert "secret" not in run.stdout + run.stderr
 
     client = MlflowClient(f"http://{server}")
@@ -115,60 +113,64 @@ def test_a_sweep_on_a_tracking_server_only_gets_links(served, tmp_path):
     client.delete_experiment(receipt["experiment"])
     assert command("ui", folder, env=environment, timeout=120).returncode == 0
     assert client.get_experiment(receipt["experiment"]).lifecycle_stage == "active"
-    for run in client.search_runs([receipt["experiment"]], "tags.`sweep.location` LIKE '%/small'"):
-        client.delete_run(run.info.run_id)  # the other tests expect the original's runs alone
+    sweep.load(served[0]).log()  # the experiment came back with its superseded runs
 
 
 @pytest.mark.slow
-def test_a_browser_sees_sorted_runs_and_compares_two(served):
+def test_a_browser_sees_the_winner_first_and_compares_two_runs(served):
     require_browser()
-    folder, runs, _ = served
-    best = min(
-        table(folder, t).query("probe_set == 'easy' and part == 'dev'").eer.min()
-        for t in ("single", "fusion")
-    )
+    folder, runs, *_ = served
+    winner = sweep.load(folder).answer().probe_sets["easy"].overall
     with browser_page(console_errors=False) as page:  # MLflow logs 404s of its optional parts
         page.goto(runs)
-        cells = page.locator("[role=gridcell][col-id*='eer/easy/dev']")
-        cells.nth(20).wait_for()
-        rows = cells.evaluate_all(
-            "c => c.map(e => [+e.parentNode.getAttribute('row-index'), e.innerText])"
-        )
-        eers = [float(text) for _, text in sorted(rows) if text != "-"]
-        assert eers == sorted(eers) and eers[0] == pytest.approx(best) and eers[-1] > best
-        assert page.locator("[role=gridcell][col-id*='eer/hard/eval']").first.is_visible()
+        top = page.locator("[row-index='0']")
+        assert top.get_by_role("link").inner_text() == winner.title
+        won = top.locator("[col-id='tags.`won`']")
+        assert won.inner_text().startswith("overall (easy") and won.bounding_box()["x"] < 1000
+        figure = top.locator("[col-id='metrics.`rank1/easy/eval`']").inner_text()
+        assert float(figure) == pytest.approx(winner.metrics["rank1"], abs=1e-3)
+        assert page.get_by_text("61 matching runs").is_visible()  # and none of the backup's
+        assert page.get_by_role("link", name="small: summary").bounding_box()["y"] < 500
 
         names = []
-        for index in (0, 1):
+        for index in (0, 3):
             row = page.locator(f".ag-pinned-left-cols-container [row-index='{index}']")
             row.locator(".ag-selection-checkbox input").check()
             names.append(row.get_by_role("link").inner_text())
         page.get_by_role("button", name="Compare", exact=True).click()
         page.get_by_text("Comparing 2 Runs").first.wait_for()
-        for text in (*names, "eer/hard/eval"):
+        for text in (*names, "eer/hard/eval", "preprocess.equalize"):
             page.get_by_role("row").filter(has_text=text).first.wait_for()
 
 
 @pytest.mark.slow
-def test_a_browser_sees_the_charts(served):
+def test_a_browser_sees_filled_charts_with_a_colour_for_each_method(served):
+    charted = in_view(served[0].parent, "small", "charts")[0]
+    singles = [run for run in charted if run.data.tags["kind"] == "single"]
     with browser_page(console_errors=False) as page:
+        page.set_viewport_size({"width": 2200, "height": 2000})
         page.goto(served[2])
-        page.get_by_text("dim vs. eer/easy/dev").wait_for()
-        for name in ("alpha", "beta", "gamma", "eer/easy"):  # the chart is drawn in steps
-            page.locator(".parcoords .dimension", has_text=name).first.wait_for(state="attached")
+        for number, name in enumerate(("easy", "hard")):
+            page.get_by_text(f"Fusion weights: {name}").wait_for()
+            axes = page.locator(".parcoords").nth(number).locator(".dimension")
+            axes.nth(3).wait_for(state="attached")  # the chart is drawn in steps
+            values = "axis => axis.querySelectorAll('.tick').length"
+            assert all(axis.evaluate(values) > 2 for axis in axes.all())  # one line has one
+        page.get_by_text("dim vs. rank1/easy/dev").wait_for()
         points = page.locator(".js-plotly-plot").first.locator(".scatterlayer .point")
-        singles = table(served[0], "single").config_id.nunique()
-        points.nth(singles - 1).wait_for()
-        assert points.count() == singles
+        points.nth(len(singles) - 1).wait_for()
+        colours = Counter(points.evaluate_all("points => points.map(point => point.style.fill)"))
+    methods = Counter(run.data.params["method"] for run in singles)
+    assert sorted(colours.values()) == sorted(methods.values())
+    assert len(methods) == 4 and min(methods.values()) >= 5
 
 
 @pytest.mark.slow
 def test_a_browser_sees_the_report_in_the_summary_run(served):
-    folder, runs, _ = served
+    folder, *_, link = served
     sweep.load(folder).report()
-    receipt = json.loads((folder / "tracking.json").read_text())
     with browser_page(console_errors=False) as page:
-        page.goto(f"{runs.partition('?')[0]}/{receipt['summary']}/artifacts/report/index.html")
+        page.goto(link)
         report = page.frame_locator("iframe")
         report.get_by_text("The answer").wait_for()
         image = report.locator("#det img")
