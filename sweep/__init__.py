@@ -12,6 +12,7 @@ from sweep.errors import SweepError
 if TYPE_CHECKING:
     from sweep.api import (
         Results,
+        apply,
         compare,
         evaluate,
         explore,
@@ -29,6 +30,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Results",
     "SweepError",
+    "apply",
     "compare",
     "evaluate",
     "explore",

@@ -1,5 +1,6 @@
 """The Python interface. The command line is a thin layer over it."""
 
+from sweep.api.applying import apply
 from sweep.api.comparing import compare
 from sweep.api.dashboards import explore, saved_queries
 from sweep.api.models import load_model
@@ -10,6 +11,7 @@ from sweep.api.submitting import submit
 
 __all__ = [
     "Results",
+    "apply",
     "compare",
     "evaluate",
     "explore",

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sweep.cli import reading, running, scores
+from sweep.cli import applying, reading, running, scores
 from sweep.cli.options import app
 from sweep.errors import SweepError
 
-__all__ = ["app", "main", "reading", "running", "scores"]  # importing a module adds its commands
+# Importing a module adds its commands.
+__all__ = ["app", "applying", "main", "reading", "running", "scores"]
 
 # The help lists the commands in the order of a user's work.
 app.registered_commands.sort(key=lambda command: command.callback.__module__ != running.__name__)

@@ -60,6 +60,7 @@ class Metric:
     title: str
     higher_is_better: bool = False
     why_null: Callable[[Part, float], str | None] = _needs_nothing
+    unit: str = "%"  # on screen
 
     def name(self, parameter: float) -> str:
         """The column's name: `fnmr_at_0_001` for 0.001."""
@@ -80,8 +81,8 @@ ACTUAL_FNIR = Metric("actual_fnir_{}", "actual FNIR (threshold set for {percent:
 METRICS = (
     *(EER, RANK, FNMR_AT, FNIR_AT, ACTUAL_FMR, ACTUAL_FNMR, ACTUAL_FPIR, ACTUAL_FNIR),
     Metric("auc", "AUC", True),
-    Metric("cllr", "Cllr"),
-    Metric("min_cllr", "minimum Cllr"),
+    Metric("cllr", "Cllr", unit="bits"),
+    Metric("min_cllr", "minimum Cllr", unit="bits"),
     Metric("accuracy", "accuracy", True),
 )
 
@@ -98,6 +99,10 @@ def metric_title(metric: str) -> str:
     """A metric's name for people: `EER`, `rank-5`, `FNMR at 0.1% FMR`."""
     family, parameter = _look_up(metric)
     return family.title.format(number=parameter, percent=100 * parameter)
+
+
+def metric_unit(metric: str) -> str:
+    return _look_up(metric)[0].unit
 
 
 def higher_is_better(metric: str) -> bool:

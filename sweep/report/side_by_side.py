@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from sweep.evaluation.comparison import BEST, SideBySide
+from sweep.metrics.names import metric_unit
 from sweep.report.names import method_label, metric_label, printable
 from sweep.report.rows import aligned
 from sweep.report.table import Cell, Panel, Table
@@ -45,7 +46,8 @@ def _caption(compared: SideBySide) -> str:
     winners = (winner for line in compared.lines for winner in line.cells if winner)
     has_spread = any(winner.spread.get(compared.metric) is not None for winner in winners)
     spread = ", ± the standard deviation over repeats" if has_spread else ""
-    return f"{metric_label(compared.metric)} (%){spread}, [95% interval over subjects]."
+    unit = metric_unit(compared.metric)
+    return f"{metric_label(compared.metric)} ({unit}){spread}, [95% interval over subjects]."
 
 
 def _cases(compared: SideBySide) -> Iterator[tuple[str, list[str], list[Column]]]:

@@ -37,6 +37,7 @@ def write_scores(table: pa.Table, path: Path, format: ScoreFormat | None = None)
     """Write a table with the columns of HEADINGS, so that every score reads back exactly.
 
     Trials without subjects have `genuine` instead, and as text become lines of label and score.
+    Without that too, they become lines of their keys and score.
     The name gives the compression, and the format unless that is given. Returns the files:
     pyeer gets two, named after `path`, *-genuine.txt and *-impostor.txt.
     """
@@ -48,10 +49,11 @@ def write_scores(table: pa.Table, path: Path, format: ScoreFormat | None = None)
         path.parent.mkdir(parents=True, exist_ok=True)
         if format == "pyeer":
             return _write_pyeer(table, path)
-        if format == "bob4" and not has_subjects:
+        if format == "bob4" and "genuine" in table.column_names:
             _write_two_columns(table, path)
         elif format == "bob4":
-            _write_four_columns(table, path)
+            order = FOUR_COLUMNS if has_subjects else ("probe_key", "reference_key", "score")
+            _write_columns(table.select([n for n in order if n in table.column_names]), path)
         elif format == "bob":
             with pa.output_stream(path) as stream:
                 headings = [_BOB_HEADING.get(name, name) for name in table.column_names]
@@ -107,16 +109,17 @@ def _write_two_columns(table: pa.Table, path: Path) -> None:
         arrow_csv.write_csv(lines, stream, options)
 
 
-def _write_four_columns(table: pa.Table, path: Path) -> None:
-    for column in FOUR_COLUMNS[:3]:
+def _write_columns(table: pa.Table, path: Path) -> None:
+    """Names and then the score, separated by spaces."""
+    for place, column in enumerate(table.column_names[:-1]):
         for name in table[column].unique().to_pylist():
-            if name.split() != [name] or (column == "claimed_subject" and name.startswith("#")):
+            if name.split() != [name] or (place == 0 and name.startswith("#")):
                 raise SweepError(
                     f"bob's four-column text cannot hold the name '{name}': spaces separate its "
                     "columns and # starts a comment. Use the format bob or parquet."
                 )
     with pa.output_stream(path) as stream:
-        for batch in table.select(FOUR_COLUMNS).to_batches(100_000):
+        for batch in table.to_batches(100_000):
             rows = zip(*batch.to_pydict().values(), strict=True)
-            lines = (f"{claim} {real} {key} {score!r}\n" for claim, real, key, score in rows)
+            lines = (" ".join(map(str, row)) + "\n" for row in rows)
             stream.write("".join(lines).encode())

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from sweep.metrics.names import higher_is_better, metric_title
+from sweep.metrics.names import higher_is_better, metric_title, metric_unit
 from sweep.storage.configs import Config
 
 SUMMARY_FILE = "answer.json"
@@ -41,7 +41,10 @@ class Estimates(BaseModel):
     spread: dict[str, float | None]  # standard deviations over repeats; empty with one repeat
 
     def text(self, metric: str) -> str:
-        """A metric for people, as `format_estimate` writes it."""
+        """A metric for people, a rate as `format_estimate` writes it."""
+        if metric_unit(metric) != "%" and (value := self.metrics.get(metric)) is not None:
+            sd = self.spread.get(metric)
+            return f"{value:.3f}" + ("" if sd is None else f" ±{sd:.3f}")
         known = self.metrics, self.spread, self.intervals
         return format_estimate(*(values.get(metric) for values in known))  # type: ignore[arg-type]
 

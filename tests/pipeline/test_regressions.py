@@ -114,6 +114,7 @@ def test_a_regression_is_exported_without_the_images_and_refitted_with_them(name
     np.testing.assert_allclose(model.scores(PIXELS[rows])[matrix.columns], matrix, atol=1e-9)
     winner = results.answer().probe_sets["odd"].winner(name)
     assert model.threshold == pytest.approx(winner.thresholds["eer"][0], abs=1e-9)
+    assert winner.text("cllr") == f"{winner.metrics['cllr']:.3f}"
     stranger = PIXELS[:2, ::-1]
     assert model.enrol("new", stranger).predict(stranger) == ["new", "new"]
 
