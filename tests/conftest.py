@@ -13,6 +13,15 @@ os.environ.update(PRIVATE)
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where every tool and data set should be present, a skip means that something went unused."""
+    report = yield
+    if report.skipped and os.environ.get("SWEEP_TESTS_MUST_RUN"):
+        report.outcome, report.longrepr = "failed", f"It must run here. {report.longrepr[2]}"
+    return report
+
+
 @pytest.fixture(scope="session")
 def ray_session():
     """One real Ray for the sweeps that tests run in this process."""
