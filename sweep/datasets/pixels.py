@@ -5,7 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sweep.arrays import Floats, Indices
+
 _BLOCK_PIXELS = 1 << 16  # a block stays in the processor's cache between the steps of `take`
+_MIDDLE = 128
+_EXACT_RUN = 2**24 // _MIDDLE**2  # float32 sums this many products of centred bytes exactly
+_IMAGES_AT_ONCE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,20 +27,58 @@ class Pixels:
         count, height, width = self.codes.shape
         return count, height, width
 
-    def take(self, indices: Sequence[int] | np.ndarray | slice) -> np.ndarray:
-        """The chosen images as float64, of shape (len(indices), h, w)."""
+    @property
+    def are_bytes(self) -> bool:
+        return self.codes.dtype == np.uint8
+
+    def take(self, indices: Sequence[int] | np.ndarray | slice, divided: bool = True) -> Floats:
+        """The chosen images as float64, of shape (len(indices), h, w).
+
+        Args:
+            divided: if not, dividing is left to the caller. It takes most of the time, and a
+                linear map can do it afterwards to far fewer values.
+        """
         count, height, width = self.shape
-        rows = np.arange(count)[indices]
+        rows = np.arange(count)[indices] if isinstance(indices, slice) else np.asarray(indices)
         images = np.empty((len(rows), height, width))
-        shifted = self.offset.any()
         weights = None if self.mask is None else self.mask.astype(np.float64)
         step = max(1, _BLOCK_PIXELS // (height * width))
         for start in range(0, len(rows), step):
             chosen, block = rows[start : start + step], images[start : start + step]
             block[...] = self.codes[chosen]
-            if shifted:
-                block -= self.offset[chosen, None, None]
-            block /= self.divisor[chosen, None, None]
+            if (offset := self.offset[chosen, None, None]).any():
+                block -= offset
+            if divided:
+                block /= self.divisor[chosen, None, None]
             if weights is not None:
                 block *= weights
         return images
+
+    def products(self, rows: Indices, others: Indices) -> Floats:
+        """The inner products (rows, others) of images whose codes are bytes.
+
+        The codes' own products are whole numbers that float32 holds exactly, so they take half the
+        time and are the same on any processor. Offsets and divisors are applied to those.
+        """
+        inside = np.ones(self.shape[1:], bool) if self.mask is None else self.mask
+        # The last row sums an image's codes inside the mask.
+        right = np.vstack([_centred(self._flat(others)), np.ones(inside.size, np.float32)])
+        right *= inside.ravel()
+        sums = np.zeros((len(rows), len(right)))
+        for start in range(0, len(rows), _IMAGES_AT_ONCE):
+            some = slice(start, start + _IMAGES_AT_ONCE)
+            codes = self._flat(rows[some])
+            for at in range(0, inside.size, _EXACT_RUN):
+                run = slice(at, at + _EXACT_RUN)
+                sums[some] += _centred(codes[:, run]) @ right[:, run].T
+        shift, other_shift = _MIDDLE - self.offset[rows, None], _MIDDLE - self.offset[others]
+        other_totals = right[:-1].sum(axis=1, dtype=np.float64) + other_shift * inside.sum()
+        products = sums[:, :-1] + sums[:, -1:] * other_shift + shift * other_totals
+        return products / self.divisor[rows, None] / self.divisor[others]
+
+    def _flat(self, rows: Indices) -> np.ndarray:
+        return self.codes.reshape(len(self.codes), -1)[rows]
+
+
+def _centred(codes: np.ndarray) -> np.ndarray:
+    return (codes - np.uint8(_MIDDLE)).view(np.int8).astype(np.float32)

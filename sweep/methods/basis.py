@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from sweep.arrays import Floats, Indices
-from sweep.methods.linalg import Panels
+from sweep.methods.linalg import Axes, Panels
 
 
 class Basis(ABC):
@@ -43,11 +43,13 @@ class Basis(ABC):
         """How many items to transform at once. Another size may change the last bits."""
         return 1 + self.batch_pixels // self.mean.size
 
-    def transform(self, items: Floats) -> Floats:
-        """The items' features (n, features)."""
+    def transform(self, items: Floats, divisors: Floats | None = None) -> Floats:
+        """The features (n, features) of the items, or of each over its divisor."""
         if items.shape[1:] != self.mean.shape:
             raise ValueError(f"each item must have shape {self.mean.shape}, got {items.shape[1:]}")
         features = self._project(np.asarray(items, np.float64))
+        if divisors is not None:
+            features /= divisors[:, None]
         features -= self._projected_mean  # far cheaper than centring the items
         return features
 
@@ -64,10 +66,25 @@ class Basis(ABC):
 
 
 class VectorBasis(Basis):
-    """Projects the flattened item on `components` (dimension, pixels): a feature for each."""
+    """Projects the flattened item on `components` (dimension, pixels): a feature for each.
+
+    Attributes:
+        mixtures: (dimension, training items), where the components were made as sums of those.
+    """
 
     first_panel = 32
     batch_pixels = 4_000_000  # the axes are large, so each pass over them should serve many images
+
+    def __init__(
+        self, mean: Floats, axes: Axes, most_dims: int, eigenvalues: Floats | None = None
+    ) -> None:
+        super().__init__(mean, axes.components, most_dims, eigenvalues)
+        self.mixtures = axes.mixtures
+
+    def from_products(self, products: Floats) -> Floats:
+        """The features of items, from their inner products (n, training items) with those."""
+        assert self.mixtures is not None
+        return np.ascontiguousarray((Panels(self.mixtures) @ products.T).T) - self._projected_mean
 
     def _project(self, items: Floats) -> Floats:
         rows = items.reshape(len(items), self.mean.size)

@@ -39,9 +39,18 @@ def whole_spectrum(matrix: Floats) -> Spectrum:
 
 def canonical(axes: Floats) -> Floats:
     """The axes at unit length, each with its largest entry positive."""
-    axes = np.ascontiguousarray(axes)
-    largest = axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)]
-    return axes * (np.sign(largest) / np.linalg.norm(axes, axis=1))[:, None]
+    axes = np.array(axes, order="C")
+    _make_canonical(axes)
+    return axes
+
+
+def _make_canonical(axes: Floats) -> Floats:
+    """In place, and axis by axis, as each stays in the cache. Returns the factors (axes, 1)."""
+    factors = np.empty((len(axes), 1))
+    for axis, factor in zip(axes, factors, strict=True):
+        factor[0] = np.sign(axis[np.abs(axis).argmax()]) / np.sqrt((axis * axis).sum())
+        axis *= factor
+    return factors
 
 
 def scatter(items: Floats) -> Floats:
@@ -78,6 +87,13 @@ class Panels:
         return product[: self.count]
 
 
+class Axes(NamedTuple):
+    """Canonical axes in pixels and, if they were made so, as sums of the uncentred rows."""
+
+    components: Floats
+    mixtures: Floats | None = None
+
+
 class PrincipalAxes:
     """PCA of centred rows, from the smaller of their Gram and covariance matrices."""
 
@@ -87,21 +103,27 @@ class PrincipalAxes:
         matrix = scatter(rows.T if self._from_gram else rows)
         self.eigenvalues, self._vectors, self.rank = solve(matrix)
 
-    def chosen(self, numbers: Indices) -> Floats:
+    def chosen(self, numbers: Indices) -> Axes:
         """The principal axes with these numbers, in pixels."""
         vectors = self._vectors[numbers]
         if not self._from_gram:
-            return canonical(vectors)
+            return Axes(canonical(vectors))
         vectors *= 1 / np.sqrt(self.eigenvalues[numbers, None])
-        return canonical(Panels(vectors) @ self._rows)
+        return self._sums_of_rows(vectors)
 
-    def mixed(self, mixtures: Floats) -> Floats:
+    def mixed(self, mixtures: Floats) -> Axes:
         """The axes in pixels that are the given mixtures of the leading principal axes."""
         vectors = self._vectors[: mixtures.shape[1]]
         if not self._from_gram:
-            return canonical(Panels(mixtures) @ vectors)
+            return Axes(canonical(Panels(mixtures) @ vectors))
         of_rows = Panels(mixtures / np.sqrt(self.eigenvalues[: len(vectors)])) @ vectors
-        return canonical(Panels(of_rows) @ self._rows)
+        return self._sums_of_rows(of_rows)
+
+    def _sums_of_rows(self, mixtures: Floats) -> Axes:
+        components = Panels(mixtures) @ self._rows
+        mixtures = mixtures * _make_canonical(components)
+        # Weights that sum to zero give the same whether or not the rows are centred.
+        return Axes(components, mixtures - mixtures.mean(axis=1, keepdims=True))
 
     def coordinates(self, centred: Floats, count: int) -> Floats:
         """The leading principal components of rows, on the axes that `mixed` combines."""

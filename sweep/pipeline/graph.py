@@ -16,6 +16,7 @@ from sweep.pipeline.costs import KEPT_BYTES, feature_count
 from sweep.pipeline.feature_batches import FeatureBatches
 from sweep.pipeline.fits import fit_of, largest_dims
 from sweep.pipeline.own import OwnMethod
+from sweep.pipeline.projection import project
 from sweep.pipeline.selection import Selection
 from sweep.pipeline.study import Study
 from sweep.protocol.scenario import Roles, Scenario
@@ -60,24 +61,9 @@ class Graph:
 
     def basis(self, config: Config, roles: Roles) -> Handle | None:
         """None for a method that learns nothing."""
-        fit, method = self._fit(config), self.study.methods[config.method]
-        if not method.learns:
+        if not self.study.methods[config.method].learns:
             return None
-        if (key := self._basis_key(fit, roles)) not in self._bases:
-            gallery = None
-            if self._learns_from_gallery(fit, roles):
-                gallery = self._select(fit, roles.gallery), roles.gallery_labels
-            size, count = self._item_size(fit), len(roles.train)
-            inputs = fit, self._select(fit, roles.train), roles.train_labels, gallery
-            handle = self.runner.call(
-                stages.fit,
-                f"Fitting {fit.title()}",
-                32 * count * size,
-                *(self.study.learner(fit.method), *inputs),
-            )
-            axes = 1 if method.needs_images else min(fit.dim or count, count)
-            self._add(self._bases, {key: handle}, 8 * size * axes)
-        return self._bases[key]
+        return self._fitted([self._fit(config)], roles)[0]
 
     def report_fit(self, config: Config, roles: Roles) -> Handle:
         inputs = self.study.methods[config.method], self._select(config, roles.train[:1])
@@ -127,6 +113,28 @@ class Graph:
             handle = self.runner.call(stages.score, _named(group), memory, group, scoring)
             handles |= dict.fromkeys(group, handle)
         return handles
+
+    def _fitted(self, fits: Sequence[Config], roles: Roles) -> list[Handle]:
+        """The bases of fits that differ only in size. Those that are new share one task."""
+        keys = {fit: self._basis_key(fit, roles) for fit in fits}
+        if new := [fit for fit in fits if keys[fit] not in self._bases]:
+            first, gallery = new[0], None
+            if self._learns_from_gallery(first, roles):
+                gallery = self._select(first, roles.gallery), roles.gallery_labels
+            size, count = self._item_size(first), len(roles.train)
+            handles = self.runner.call_for_several(
+                len(new),
+                stages.fit,
+                f"Fitting {_titles(new)}",
+                32 * count * size,
+                *(self.study.learner(first.method), new),
+                *(self._select(first, roles.train), roles.train_labels, gallery),
+            )
+            needs_images = self.study.methods[first.method].needs_images
+            for fit, handle in zip(new, handles, strict=True):
+                axes = 1 if needs_images else min(fit.dim or count, count)
+                self._add(self._bases, {keys[fit]: handle}, 8 * size * axes)
+        return [self._bases[key] for key in keys.values()]
 
     def _scorings(
         self, configs: Iterable[Config], scenarios: Sequence[Scenario]
@@ -219,11 +227,12 @@ class Graph:
         size = 8 * sum(map(len, wanted.values())) * sum(feature_count(self.study, f) for f in fits)
         handles = self.runner.call_for_several(
             len(keys),
-            stages.project,
-            f"Projecting with {', '.join(fit.title() for fit in fits)}",
+            project,
+            f"Projecting with {_titles(fits)}",
             2 * size,
-            [self.basis(fit, roles) for fit in fits],
+            self._fitted(fits, roles),
             [self._select(fits[0], rows) for rows in wanted.values()],
+            self._select(fits[0], roles.train),
         )
         self._add(self._projections, dict(zip(keys, handles, strict=True)), size)
 
@@ -250,6 +259,10 @@ class Graph:
 
     def _item_size(self, config: Config) -> int:
         return prod(self.study.chain_of(config).layout.shape)
+
+
+def _titles(fits: Sequence[Config]) -> str:
+    return ", ".join(fit.title() for fit in fits)
 
 
 def _named(group: Sequence[Config]) -> str:

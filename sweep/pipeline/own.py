@@ -1,6 +1,6 @@
 """Users' transformers, in the forms of a built-in method and of a built-in feature step."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -64,12 +64,18 @@ class OwnMethod:
     transformer: OwnTransformer
     dim_param: str | None
 
-    def fit(
-        self, items: Floats, labels: Indices, dim: int | None, params: Mapping[str, Any], _: Any
-    ) -> OwnBasis:
-        params = {**params, self.dim_param: dim} if self.dim_param else params
-        fitted = self.transformer.fitted(params, _as_wanted(items, self.transformer), labels)
-        return OwnBasis(fitted, _batch_size(fitted, items.shape[1:]))
+    def fit_each(
+        self,
+        items: Floats,
+        labels: Indices,
+        dims: Sequence[int | None],
+        params: Mapping[str, Any],
+        _: Any,
+    ) -> list[OwnBasis]:
+        wanted, name = _as_wanted(items, self.transformer), self.dim_param
+        settings = ({**params, name: dim} if name else params for dim in dims)
+        fitted = (self.transformer.fitted(own, wanted, labels) for own in settings)
+        return [OwnBasis(own, _batch_size(own, items.shape[1:])) for own in fitted]
 
 
 def _as_wanted(items: Floats, transformer: OwnTransformer) -> Floats:

@@ -22,8 +22,9 @@ from sweep.methods import Method
 from sweep.metrics.curves import Distributions
 from sweep.pipeline.chains import Chain
 from sweep.pipeline.model_file import write_model
+from sweep.pipeline.projection import project
 from sweep.pipeline.selection import Selection
-from sweep.pipeline.stages import Enrolled, as_matrices, enrol, project
+from sweep.pipeline.stages import Enrolled, as_matrices, enrol
 from sweep.pipeline.tasks import perform
 from sweep.storage.configs import Config
 

@@ -35,14 +35,15 @@ def apply_step(link: Any, items: Selection) -> Floats:
 
 def fit(
     learner: Any,
-    config: Config,
+    fits: Sequence[Config],
     training: Selection,
     labels: Indices,
     gallery: tuple[Selection, Indices] | None,
-) -> Any:
-    """The basis that a built-in method or a user's own learns."""
+) -> list[Any]:
+    """The bases that a built-in method or a user's own learns, for fits that differ in size."""
     enrolled = (gallery[0].take(), gallery[1]) if gallery else None
-    return learner.fit(training.take(), labels, config.dim, json.loads(config.params), enrolled)
+    dims, params = [config.dim for config in fits], json.loads(fits[0].params)
+    return learner.fit_each(training.take(), labels, dims, params, enrolled)
 
 
 def report_fit(basis: Any, method: Method, training: Selection) -> dict[str, Any]:
@@ -53,23 +54,6 @@ def report_fit(basis: Any, method: Method, training: Selection) -> dict[str, Any
         return {"most": int(basis.most_dims)}
     picks = {"picks": basis.picks.tolist(), "criterion": basis.criterion.tolist()}
     return {"most": int(basis.most_dims), **picks}
-
-
-def project(bases: Sequence[Any], selections: Sequence[Selection]) -> list[Floats]:
-    """Each basis's features of the first selection, then of the second, and so on.
-
-    The bases are of one method, and share the work of expanding the pixels.
-    """
-    features = []
-    for selection in selections:
-        if not len(selection.place):  # the gallery of a pair list
-            blank = np.ones((1, *selection.item_shape))
-            features += [basis.transform(blank)[:0] for basis in bases]
-            continue
-        pieces = selection.pieces(bases[0].batch_size)
-        found = [[basis.transform(items) for basis in bases] for items in pieces]
-        features += [np.concatenate(batches) for batches in zip(*found, strict=True)]
-    return features
 
 
 @dataclass(frozen=True)
