@@ -56,3 +56,4 @@ def explore(folder: str | PathLike[str], port: int | None = None) -> None:
                 raise SweepError("The explorer stopped by itself. marimo's message is above.")
         finally:
             server.terminate()
+            server.wait()

@@ -2,11 +2,9 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,11 +13,11 @@ from http.client import HTTPConnection, HTTPException
 from sweep.console import notice
 from sweep.credentials import scrub
 from sweep.errors import SweepError
+from sweep.serving import HOST, free_port, interrupted_by_signals
 from sweep.tracking.environment import server_environment
 from sweep.tracking.store import Store
 from sweep.tracking.views import Links
 
-HOST = "127.0.0.1"
 USUAL_PORT = 5000
 SECONDS_TO_START = 120
 SECONDS_TO_STOP = 5
@@ -31,12 +29,12 @@ def show(experiments: Mapping[Store, Mapping[str, Links]], port: int | None) -> 
     Args:
         experiments: for each store, its sweeps' links by their folders.
     """
-    with suppress(KeyboardInterrupt), _interrupted_by_signals(), ExitStack() as stack:
+    with suppress(KeyboardInterrupt), interrupted_by_signals(), ExitStack() as stack:
         servers: list[subprocess.Popen[bytes]] = []
         for store, sweeps in experiments.items():
             address = str(store)
             if not address.startswith(("http://", "https://")):
-                chosen = _free_port(None if servers else port)
+                chosen = free_port(None if servers else port, USUAL_PORT)
                 servers.append(stack.enter_context(_server(store, chosen)))
                 address = f"http://{HOST}:{chosen}"
             for name, links in sweeps.items():
@@ -47,15 +45,6 @@ def show(experiments: Mapping[Store, Mapping[str, Links]], port: int | None) -> 
             while all(server.poll() is None for server in servers):
                 time.sleep(0.2)
             raise SweepError("MLflow's UI stopped by itself. Start it again with `sweep ui`.")
-
-
-def _free_port(wanted: int | None) -> int:
-    if wanted is not None and not 0 < wanted < 2**16:
-        raise SweepError(f"--port takes a number from 1 to 65535, not {wanted}.")
-    for port in [wanted] if wanted else [USUAL_PORT, 0]:
-        with suppress(OSError), socket.create_server((HOST, port)) as listener:
-            return listener.getsockname()[1]
-    raise SweepError(f"Port {wanted} is taken or reserved. Leave out --port to get a free one.")
 
 
 @contextmanager
@@ -109,18 +98,3 @@ def _answers(port: int) -> bool:
         return False
     finally:
         connection.close()
-
-
-@contextmanager
-def _interrupted_by_signals() -> Iterator[None]:
-    """Treat a request to end, or a closed terminal, as Ctrl-C. `nohup` keeps its effect."""
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGTERM, signal.SIGHUP) if is_main else ()
-    fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
-    for number in fatal:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in fatal:
-            signal.signal(number, signal.SIG_DFL)

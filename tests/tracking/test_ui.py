@@ -14,6 +14,7 @@ from mlflow import MlflowClient
 
 import sweep
 from sweep.api.results import ui
+from sweep.serving import free_port
 from sweep.tracking import ui as serving
 from sweep.tracking.store import Store
 from sweep.tracking.views import Links
@@ -67,11 +68,10 @@ def test_a_server_gets_links_without_credentials(capsys):
     assert "secret" not in printed and "token" not in printed
 
 
-def test_a_taken_port_is_avoided_or_named(small, monkeypatch):
+def test_a_taken_port_is_avoided_or_named(small):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        monkeypatch.setattr(serving, "USUAL_PORT", port)
-        assert serving._free_port(None) not in (0, port)
+        assert free_port(None, port) not in (0, port)
         with pytest.raises(sweep.SweepError, match=f"Port {port} is taken"):
             sweep.load(small).ui(port)
     with pytest.raises(sweep.SweepError, match="from 1 to 65535"):
