@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from sweep.api.results import Location, Results
+from sweep.api.results import Location
 from sweep.arrays import Floats
 from sweep.errors import SweepError
 from sweep.protocol.scenario import Case
@@ -45,11 +45,11 @@ def side_by_side(folders: Sequence[Location], metric: str | None = None) -> "Sid
 def _entry(name: str, stored: Stored) -> "Entry":
     from sweep.evaluation.comparison import Entry
     from sweep.pipeline.recompute import Recomputer
+    from sweep.pipeline.winners import system_of
 
-    results = Results(stored)
+    saved = Recomputer(stored)
 
     def scores(case: Case, repeat: int) -> Floats:
-        recomputer, system, _ = results._row(None, case.probe_set, repeat, case.enrol)
-        return recomputer.scores(system, case, repeat)[1]
+        return saved.scores(system_of(stored, None, case, repeat), case, repeat)[1]
 
-    return Entry(name, stored.answer, Recomputer(stored).trials, scores)
+    return Entry(name, stored.answer, saved.trials, scores)
