@@ -10,32 +10,31 @@ WITH singles AS MATERIALIZED (
     FROM single
     GROUP BY ALL
     ORDER BY dev_eer, dev_rank1 DESC, dim, config_id
-), dev AS NOT MATERIALIZED (
-    SELECT *, fold(repeat) AS fold FROM fusion WHERE part <> 'eval'
 ), floors AS MATERIALIZED (
     -- Averaging millions of fusions is slow, so those that cannot win are left out first. Each
-    -- repeat has a lowest EER, and a fusion's excess is the sum of its distances above these.
-    SELECT probe_set, enrol, fold, repeat, min(eer) AS floor, arg_min(config_id, eer) AS leader
-    FROM dev
+    -- repeat has a lowest EER, and a leader that reaches it.
+    SELECT probe_set, enrol, fold(repeat) AS fold, repeat, min(eer) AS floor,
+        arg_min(config_id, eer) AS leader
+    FROM fusion WHERE part <> 'eval'
     GROUP BY ALL
-), excesses AS NOT MATERIALIZED (
-    SELECT d.probe_set, d.enrol, d.fold, config_id, eer, rank1, eer - floor AS excess
-    FROM dev d JOIN floors f
-    ON d.probe_set = f.probe_set AND d.enrol IS NOT DISTINCT FROM f.enrol AND d.repeat = f.repeat
-), bounds AS (
-    -- The winner's excess is at most that of any repeat's leader, so none of its terms is more.
-    SELECT probe_set, enrol, fold, min(excess) + 1e-9 AS bound FROM (
-        SELECT probe_set, enrol, fold, config_id, sum(excess) AS excess FROM excesses
-        WHERE config_id IN (SELECT leader FROM floors)
-        GROUP BY ALL HAVING count(*) = (SELECT max(repeats) FROM singles)
-    )
-    GROUP BY ALL
+), leaders AS MATERIALIZED (
+    SELECT probe_set, enrol, fold(repeat) AS fold, config_id, sum(eer) AS total
+    FROM fusion WHERE part <> 'eval' AND config_id IN (SELECT leader FROM floors)
+    GROUP BY ALL HAVING count(*) = (SELECT max(repeats) FROM singles)
+), ceilings AS MATERIALIZED (
+    -- Above this in one repeat, a fusion would lose to a leader even if it led in all the others.
+    SELECT probe_set, enrol, repeat,
+        floor - sum(floor) OVER (PARTITION BY probe_set, enrol, fold) + 1e-9 + (
+            SELECT coalesce(min(total), 'inf') FROM leaders l WHERE l.probe_set = f.probe_set
+                AND l.enrol IS NOT DISTINCT FROM f.enrol AND l.fold IS NOT DISTINCT FROM f.fold
+        ) AS ceiling
+    FROM floors f
 ), means AS MATERIALIZED (
-    SELECT e.probe_set, e.enrol, e.fold, config_id,
+    SELECT f.probe_set, f.enrol, fold(f.repeat) AS fold, config_id,
         round(avg(eer), 12) AS dev_eer, round(avg(rank1), 12) AS dev_rank1
-    FROM excesses e JOIN bounds b ON e.probe_set = b.probe_set
-        AND e.enrol IS NOT DISTINCT FROM b.enrol AND e.fold IS NOT DISTINCT FROM b.fold
-    WHERE excess <= bound
+    FROM fusion f JOIN ceilings c
+    ON f.probe_set = c.probe_set AND f.enrol IS NOT DISTINCT FROM c.enrol AND f.repeat = c.repeat
+    WHERE part <> 'eval' AND eer <= ceiling
     GROUP BY ALL HAVING count(*) = (SELECT max(repeats) FROM singles)
 ), tied AS MATERIALIZED (
     SELECT * FROM means

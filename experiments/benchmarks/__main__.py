@@ -23,6 +23,7 @@ CASES = {
         sweeps.paper_grid,
         sweeps.galleries,
         sweeps.exhaustive,
+        sweeps.query_output,
         sweeps.thousand_subjects,
         sweeps.small_commands,
         kernels.score_files,

@@ -179,6 +179,15 @@ def exhaustive(scratch: Path) -> Iterator[Line]:
     )
 
 
+def query_output(scratch: Path) -> Iterator[Line]:
+    _, folder = _fresh_run(scratch, ALL, "fusion.step=0.2")
+    for format in ("csv", "json", "parquet"):
+        command = "sweep", "query", folder, "FROM fusion LIMIT 1000000", "--format", format
+        seconds, work = median_seconds(*command, times=3), f"A million fusion rows as {format}"
+        target = ("2 s", seconds < 2) if format == "csv" else ()
+        yield Line(work, f"{seconds:.2f} s", *target)
+
+
 def thousand_subjects(scratch: Path) -> Iterator[Line]:
     cost, _ = _fresh_run(scratch, subjects=1000)
     measured = f"{cost.seconds:.0f} s, **{cost.machine_gb:.1f} GB** with object store and spill"

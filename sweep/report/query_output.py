@@ -19,6 +19,8 @@ COPY_OPTIONS = {"csv": "FORMAT csv", "json": "FORMAT json, ARRAY true", "parquet
 def write_result(result: DuckDBPyRelation, format: str, file: Path | None = None) -> None:
     """To a file, or else to standard output. Numbers keep every digit."""
     columns = {"csv": _csv_columns, "json": _json_columns}.get(format, lambda _: "*")(result)
+    # That optimiser answers a large LIMIT by holding and sorting all its rows.
+    result.query("query_result", "SET disabled_optimizers = 'late_materialization'")
     with nullcontext(str(file.expanduser().absolute())) if file else _to_stdout() as target:
         copy = f"COPY (SELECT {columns} FROM query_result) TO {literal(target)}"
         result.query("query_result", f"{copy} ({COPY_OPTIONS[format]})")
