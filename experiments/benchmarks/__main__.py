@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from experiments.benchmarks import features, kernels, loading, sweeps
+from experiments.benchmarks import features, kernels, loading, report, sweeps
 from experiments.benchmarks.harness import CORES, Line, timed
 
 
@@ -26,6 +26,7 @@ CASES = {
         sweeps.query_output,
         sweeps.thousand_subjects,
         sweeps.small_commands,
+        report.many_probe_sets,
         kernels.score_files,
         kernels.selection,
         features.feature_steps,

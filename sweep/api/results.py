@@ -194,8 +194,8 @@ class Results:
         """
         from sweep.report.figures import face_pictures, pictures
         from sweep.report.page import PAGE, Page
-        from sweep.report.queries import Singles
         from sweep.report.saved import REPORT
+        from sweep.report.singles import Singles
         from sweep.storage.lock import sole_writer
 
         with sole_writer(self._opened.folder):

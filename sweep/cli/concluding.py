@@ -21,7 +21,7 @@ def _show_outcome(results: "sweep.Results", root: str) -> None:
     from sweep.credentials import has_credentials
     from sweep.report.terminal import show_answer
 
-    show_answer(answer := results.answer())
+    show_answer(answer := results.answer(), brief=True)
     folder = shlex.quote(results.folder)
     ui = "sweep ui" if root == "results" else f"sweep ui --results {shlex.quote(root)}"
     if "://" in results.folder:

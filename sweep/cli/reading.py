@@ -110,6 +110,7 @@ def compare(
 ) -> None:
     """Show the winners of several sweeps side by side."""
     from sweep.api.comparing import side_by_side
+    from sweep.report.latex import latex_table
     from sweep.report.side_by_side import comparison_table, comparison_text
 
     compared = side_by_side(folders, metric)
@@ -117,7 +118,7 @@ def compare(
         print(comparison_text(compared))
     else:
         table = comparison_table(compared)
-        print(table.csv() if format is TableFormat.csv else table.latex(), end="")
+        print(table.csv() if format is TableFormat.csv else latex_table(table), end="")
 
 
 @app.command()

@@ -113,7 +113,7 @@ def job() -> None:
     from sweep.report.terminal import show_answer
 
     def show(results: "sweep.Results") -> None:
-        show_answer(results.answer())
+        show_answer(results.answer(), brief=True)
         print(f"\nResults are in {results.folder}.")
 
     try:

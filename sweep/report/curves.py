@@ -1,4 +1,4 @@
-"""Figures with a panel for each probe set: dimensions, DET, CMC and score distributions."""
+"""Figures with a panel for each case: dimensions, sizes, DET, CMC, open set and scores."""
 
 from collections.abc import Callable, Sequence
 from math import ceil
@@ -10,77 +10,120 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from sweep.protocol.settings import ONLY_PROBE_SET
 from sweep.report.names import method_label, metric_label
-from sweep.report.queries import Singles, Variant, first_of_each
-from sweep.report.style import COLOURS, WIDTH, label
-from sweep.storage.summary import Winner
+from sweep.report.panels import panel_figure
+from sweep.report.paper_tables import winners_by_size
+from sweep.report.singles import Singles, Variant
+from sweep.report.style import COLOURS, label
+from sweep.report.winner_tables import winner_label
+from sweep.storage.configs import Config
+from sweep.storage.ranking import Row
+from sweep.storage.summary import BASELINE, Winner
 
-STRATEGY_LINES = {"mean": (0, (4, 1.5)), "weighted": (0, (1, 1.2))}
-MARKERS = "os^Dv"
+DASHES = "-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (2, 3)), (0, (8, 2))
+MARKERS = "os^DvP"
 MOST_MARKERS = 25
 DET_TICKS = (1e-6, 1e-4, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95)
 deviate = np.vectorize(NormalDist().inv_cdf, otypes=[float])
 
 
 class Curves:
-    """Draws some probe sets side by side, with one colour for each method throughout."""
+    """Draws some cases side by side, with one colour for each method throughout."""
 
-    def __init__(self, singles: Singles, probe_sets: Sequence[str]) -> None:
-        self.singles, self.probe_sets = singles, probe_sets
+    def __init__(self, singles: Singles, names: Sequence[str]) -> None:
+        self.singles, self.names = singles, names
         self.outcomes = singles.answer.probe_sets
-        methods = dict.fromkeys(variant.method for variant in singles.variants)
-        self.colours = {name: COLOURS[i % len(COLOURS)] for i, name in enumerate(methods)}
+        self.colours = {name: COLOURS[i % len(COLOURS)] for i, name in enumerate(singles.methods)}
 
     def against_dimension(self, metric: str) -> Figure:
+        """A method without a dimension is a level line."""
         singles = self.singles
-        variants = [v for v in singles.variants if v.matcher]
-        matchers = list(dict.fromkeys(variant.matcher for variant in variants))
+        line_of, styles = self._dimension_lines()
 
         def draw(axes: Axes, name: str) -> None:
-            best = first_of_each(singles.ranked[name], lambda row: (Variant.of(row), row["dim"]))
+            best = singles.best(name, lambda row: (line_of[row["config_id"]], row["dim"]))
+            points: dict[str, list[tuple[int | None, float]]] = {line: [] for line in styles}
+            for (line, dim), row in best.items():
+                if row[metric] is not None:
+                    points[line].append((dim, 100 * row[metric]))
             largest = []
-            for variant in variants:
-                points = sorted((d, r[metric]) for (v, d), r in best.items() if v == variant and d)
-                if not points:
-                    continue
-                dims, values = np.array(points, dtype=float).T
-                largest.append(dims[-1])
-                strategy = "" if variant.strategy == "concat" else f", {variant.strategy}"
-                marker = MARKERS[matchers.index(variant.matcher) % len(MARKERS)]
-                is_sparse = len(dims) <= (1 if strategy else MOST_MARKERS)  # dots hide dashes
-                is_marked = is_sparse or len(matchers) > 1
-                axes.plot(
-                    dims,
-                    100 * values,
-                    color=self.colours[variant.method],
-                    linestyle=STRATEGY_LINES.get(variant.strategy or "", "-"),
-                    marker=marker if is_marked else "",
-                    markersize=2.5 if len(matchers) == 1 else 4,
-                    markevery=ceil(len(dims) / MOST_MARKERS),
-                    label=label(singles.label(variant)) + strategy,
-                )
-            for winner in self.outcomes[name].winners:
-                if winner.config.get("dim") and (value := winner.metrics[metric]) is not None:
+            for line, own in points.items():
+                if own and own[0][0] is None:
+                    axes.axhline(own[0][1], **styles[line]).set(marker="", linewidth=0.8)
+                elif own:
+                    dims, values = np.array(sorted(own)).T
+                    largest.append(dims[-1])
+                    every = ceil(len(dims) / MOST_MARKERS)
+                    (drawn,) = axes.plot(dims, values, markevery=every, **styles[line])
+                    if len(dims) == 1:
+                        drawn.set_marker(styles[line]["marker"] or "o")
+            # A mean of the folds' own winners belongs to no one dimension.
+            for winner in () if singles.answer.chooses_each_repeat else self.outcomes[name].winners:
+                dim, value = winner.config.get("dim"), winner.metrics[metric]
+                if dim and value is not None:
                     colour = self.colours[winner.name]
-                    axes.plot(
-                        winner.config["dim"],
-                        100 * value,
-                        "*",
-                        ms=9,
-                        mec="k",
-                        mew=0.5,
-                        c=colour,
-                        zorder=3,
-                    )
-            if max(largest) > 4 * min(largest):  # ten columns beside hundreds of components
-                axes.set_xscale("log")
-                axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_locator=NullLocator())
-                axes.xaxis.set_major_formatter("{x:g}")
+                    axes.plot(dim, 100 * value, "*", ms=9, mec="k", mew=0.5, c=colour, zorder=3)
+            if largest and max(largest) > 4 * min(largest):  # ten columns, hundreds of components
+                _logarithmic(axes, (1, 3))
             else:
                 axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
             _within_percent(axes)
 
         return self._panels(draw, "Dimension", f"{metric_label(metric)} (%)")
+
+    def _dimension_lines(self) -> tuple[dict[str, str], dict[str, dict[str, Any]]]:
+        """Each configuration's line, and each line's style.
+
+        A method has a line for each chain of features or, where there is only one, for each
+        matcher and strategy. Both at once would be too many to read.
+        """
+        singles = self.singles
+        chains = list(singles.record.experiment.get("features", ()))
+        matchers = list(dict.fromkeys(variant.matcher for variant in singles.variants))
+
+        def line(row: Row) -> tuple[int, int, int, str]:
+            """Its method, marker and dashes, by number, and its name."""
+            method = singles.methods.index(row["method"])
+            if singles.has_several_features and row["features"]:
+                name = f"{label(method_label(row['method']))}, {label(row['features'])}"
+                return method, 0, chains.index(row["features"]), name
+            dashes = ["concat", "mean", "weighted"].index(row["strategy"] or "concat")
+            name = label(singles.label(Variant.of(row))) + (
+                f", {row['strategy']}" if dashes else ""
+            )
+            return method, matchers.index(row["matcher"]), dashes, name
+
+        lines = {row["config_id"]: line(row) for row in singles.rows}
+        has_markers = any(marker for _, marker, _, _ in lines.values())
+        styles = {
+            name: {
+                "color": self.colours[singles.methods[method]],
+                "linestyle": DASHES[dashes % len(DASHES)],
+                "marker": MARKERS[marker % len(MARKERS)] if has_markers else "",
+                "markersize": 3,
+                "label": name,
+            }
+            for method, marker, dashes, name in sorted(set(lines.values()))
+        }
+        return {config_id: own[-1] for config_id, own in lines.items()}, styles
+
+    def against_size(self, metric: str) -> Figure:
+        """Here the names are those of probe sets, as each panel spans the enrolment sizes."""
+
+        def draw(axes: Axes, probe_set: str) -> None:
+            for by_size in winners_by_size(self.singles, probe_set).values():
+                rates = np.array([w.metrics[metric] for w in by_size.values()], float)
+                spread = np.array([w.spread.get(metric) for w in by_size.values()], float)
+                line = self._style(next(iter(by_size.values())))
+                sizes = np.array(list(by_size))
+                axes.plot(sizes, 100 * rates, marker="o", **line)
+                ends = 100 * (rates - spread), 100 * (rates + spread)
+                axes.fill_between(sizes, *ends, color=line["color"], alpha=0.1, linewidth=0)
+            axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
+            _within_percent(axes)
+
+        return self._panels(draw, "Images enrolled", f"{metric_label(metric)} (%)")
 
     def det(self) -> Figure:
         def draw(axes: Axes, name: str) -> None:
@@ -106,19 +149,26 @@ class Curves:
 
     def cmc(self) -> Figure:
         def draw(axes: Axes, name: str) -> None:
-            for winner in self._winners(name):
-                rates = 100 * np.array(winner.cmc)
-                axes.plot(np.arange(1, len(rates) + 1), rates, **self._line(winner))
-            if not len(rates):
+            if not (count := len(self.outcomes[name].overall.cmc)):
                 return _say(axes, "No ranks")
-            axes.set_xscale("log")
-            steps = (1, 2, 5) if len(rates) < 200 else (1,)
-            axes.xaxis.set(major_locator=LogLocator(subs=steps), minor_locator=NullLocator())
-            axes.xaxis.set_major_formatter("{x:g}")
-            axes.set_xlim(1, max(len(rates), 2))
+            for winner in self._winners(name):
+                axes.plot(np.arange(1, count + 1), 100 * np.array(winner.cmc), **self._line(winner))
+            _logarithmic(axes, (1, 2, 5) if count < 200 else (1,))
+            axes.set_xlim(1, max(count, 2))
             _within_percent(axes)
 
         return self._panels(draw, "Rank", "Identification rate (%)")
+
+    def open_set(self) -> Figure:
+        def draw(axes: Axes, name: str) -> None:
+            if not len(fpir := 100 * np.array(self.outcomes[name].open_set_fpir)):
+                return _say(axes, "Everyone is enrolled")
+            for winner in self._winners(name):
+                axes.plot(fpir, 100 * np.array(winner.open_set), **self._line(winner))
+            _logarithmic(axes, (1, 3) if fpir[0] > 0.1 else (1,))
+            _within_percent(axes)
+
+        return self._panels(draw, "FPIR (%)", "FNIR (%)")
 
     def distributions(self) -> Figure:
         def draw(axes: Axes, name: str) -> None:
@@ -151,41 +201,46 @@ class Curves:
         )
 
     def _line(self, winner: Winner) -> dict[str, Any]:
+        """Its label has the features, pooling and cohort norm, if all panels share them."""
+        style = self._style(winner)
+        if winner.kind != "single":
+            return style
+        but = "dim", "strategy", "matcher", "kernel", "c", "params"
+        details, *others = {
+            ", ".join(self.singles.details(Config.of(config), but))
+            for name in self.names
+            for own in self.outcomes[name].winners
+            if own.name == winner.name
+            for config in own.configs or [own.config]
+        }
+        return (
+            style | {"label": f"{style['label']}, {label(details)}"}
+            if details and not others
+            else style
+        )
+
+    def _style(self, winner: Winner) -> dict[str, Any]:
+        name = label(winner_label(winner))
         if winner.kind == "single":
-            return {"color": self.colours[winner.name], "label": label(method_label(winner.name))}
+            rounds = self.singles.methods.index(winner.name) // len(COLOURS)  # colours recur
+            dashes = DASHES[rounds % len(DASHES)]
+            return {"color": self.colours[winner.name], "linestyle": dashes, "label": name}
         if winner.kind == "fusion":
-            return {"color": "k", "linewidth": 1.5, "label": "Fusion", "zorder": 3}
-        return {"color": "#777777", "linestyle": "--", "linewidth": 0.9, "label": "Logistic"}
+            return {"color": "k", "linewidth": 1.5, "label": name, "zorder": 3}
+        dashes = DASHES[1 if winner.name == BASELINE else 3 if winner.kind == "overall" else 2]
+        return {"color": "#777777", "linestyle": dashes, "linewidth": 0.9, "label": name}
 
     def _panels(self, draw: Callable[[Axes, str], None], x: str, y: str) -> Figure:
-        """The legend takes a spare cell of the grid, or else a strip on the right."""
-        count = len(self.probe_sets)
-        columns = 2 if count == 4 else min(count, 3)
-        rows = ceil(count / columns)
-        figure = Figure((4.9, 2.9) if count == 1 else (WIDTH, 0.2 + 2.15 * rows))
-        grid = figure.add_gridspec(rows, columns)
-        lines: dict[str, Any] = {}
-        for place, name in enumerate(self.probe_sets):
-            axes = figure.add_subplot(grid[place])
-            draw(axes, name)
-            axes.set_title("" if list(self.outcomes) == ["probes"] else label(name))
-            axes.set_xlabel(x if place + columns >= count else "")
-            axes.set_ylabel("" if place % columns else y)
-            for artist in (*axes.patches, *axes.lines):
-                if not str(artist.get_label()).startswith("_child"):
-                    lines.setdefault(str(artist.get_label()), artist)
-        names = list(lines)
-        entries = [lines[name] for name in names], names
-        if len(names) > 10 or count in (3, 6):
-            figure.set_figheight(figure.get_figheight() + 0.2 * ceil(len(names) / 3))
-            figure.legend(*entries, loc="outside lower center", ncols=3 if count == 1 else 4)
-        elif count < rows * columns:
-            spare = figure.add_subplot(grid[count])
-            spare.set_axis_off()
-            spare.legend(*entries, loc="center").set_in_layout(False)
-        else:
-            figure.legend(*entries, loc="outside right center")
-        return figure
+        titles = {name: name for name in self.names}
+        if self.singles.record.probe_sets == [ONLY_PROBE_SET]:  # only the enrolment size, if any
+            titles = {name: name.partition(", ")[2] for name in self.names}
+        return panel_figure(titles, draw, x, y)
+
+
+def _logarithmic(axes: Axes, steps: tuple[int, ...]) -> None:
+    axes.set_xscale("log")
+    axes.xaxis.set(major_locator=LogLocator(subs=steps), minor_locator=NullLocator())
+    axes.xaxis.set_major_formatter("{x:g}")
 
 
 def _within_percent(axes: Axes) -> None:

@@ -11,9 +11,10 @@ from sweep.pipeline.recompute import Recomputer
 from sweep.pipeline.selection import Selection
 from sweep.protocol.scenario import Case
 from sweep.report.names import method_label
-from sweep.report.queries import Singles, first_of_each
+from sweep.report.singles import Singles
 from sweep.report.style import WIDTH
 from sweep.storage.configs import Config
+from sweep.storage.ranking import Row
 
 RECONSTRUCTIONS = 4
 EIGENFACES = 7
@@ -23,7 +24,9 @@ Strip = list[tuple[str, Any]]  # images with their titles
 
 def face_figures(recomputer: Recomputer, singles: Singles) -> tuple[Figure, Figure | None]:
     """The first training image rebuilt by each built-in method, and the methods' leading axes."""
-    best = first_of_each(singles.rows, lambda row: row["method"])
+    best: dict[str, Row] = {}
+    for name in singles.answer.probe_sets:
+        best = singles.best(name, lambda row: row["method"]) | best
     settings = singles.record.experiment["methods"]
     methods = [
         name
@@ -62,7 +65,8 @@ def _sheet(strips: dict[str, Strip], share_greys: bool) -> Figure:
     columns = max(map(len, strips.values()))
     height, width = next(iter(strips.values()))[0][1].shape
     side = min(1.0, (WIDTH - 0.3) / columns)
-    figure = Figure((0.3 + side * columns, len(strips) * (0.25 + side * min(height / width, 2))))
+    size = 0.3 + side * columns, len(strips) * (0.25 + side * min(height / width, 2))
+    figure = Figure(size, layout="constrained")
     grid = figure.add_gridspec(len(strips), columns)
     for row, (name, strip) in enumerate(strips.items()):
         greys = (strip[0][1].min(), strip[0][1].max()) if share_greys else (None, None)

@@ -10,7 +10,8 @@ WEIGHT_LETTERS = "αβγδεζηθικλμ"
 
 def method_label(method: str) -> str:
     """Built-in methods as the papers write them; users' own as they were typed."""
-    return method.upper().replace("_", "-") if method in METHODS else method
+    is_acronym = method in METHODS and METHODS[method].learns
+    return method.upper().replace("_", "-") if is_acronym else method
 
 
 def metric_label(metric: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sweep.digest import digest
+from sweep.report.viewer import with_files_inside
 from sweep.storage.stored import Stored
 from sweep.storage.summary import SUMMARY_FILE
 
@@ -41,18 +42,22 @@ class SavedReport:
         is_current = self._contents().get("of") == self._state()
         if not is_current or not self.folder.exists(f"{REPORT}/index.html"):
             from sweep.report.page import Page
-            from sweep.report.queries import Singles
+            from sweep.report.singles import Singles
 
-            self.write(Page(self.stored, Singles(self.stored, self.stored.answer)).files())
+            singles = Singles(self.stored, self.stored.answer)
+            self.write(Page(self.stored, singles, is_brief=True).files())
 
     def shared(self) -> dict[str, bytes]:
         """The files that show no face, by their paths among the summary run's artifacts."""
         self.ensure()
-        return {
-            f"{REPORT}/{name}": self.folder.read(f"{REPORT}/{source}")
+        files = {
+            name: self.folder.read(f"{REPORT}/{source}")
             for name, source in self._contents()["shared"].items()
             if self.folder.exists(f"{REPORT}/{source}")
         }
+        if "index.html" in files:
+            files["index.html"] = with_files_inside(files["index.html"], files)
+        return {f"{REPORT}/{name}": content for name, content in files.items()}
 
     def _contents(self) -> dict[str, Any]:
         return self.folder.read_json(CONTENTS) or {}

@@ -12,7 +12,7 @@ from sweep.storage.ranking import Row
 def selection_figure(steps: Sequence[Row]) -> Figure:
     """One selection's picks beside those of plain PCA, and the criterion after each."""
     order, picks, values = ([row[c] for row in steps] for c in ("step", "component", "criterion"))
-    figure = Figure((WIDTH, 2.6))
+    figure = Figure((WIDTH, 2.6), layout="constrained")
     left, right = figure.subplots(1, 2)
     left.plot(order, order, color="#777777", linestyle="--", linewidth=0.9, label="PCA")
     left.plot(order, picks, "o", color=COLOURS[1], label="Forward selection")

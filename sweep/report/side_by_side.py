@@ -7,13 +7,10 @@ from sweep.evaluation.comparison import BEST, SideBySide
 from sweep.metrics.names import metric_unit
 from sweep.report.names import method_label, metric_label, printable
 from sweep.report.rows import aligned
-from sweep.report.table import Cell, Panel, Table
+from sweep.report.table import Cell, Column, Table
 from sweep.storage.summary import Winner
 
-PANEL_SWEEPS = 3  # more columns with intervals do not fit a page
-
-
-Column = tuple[str, list[Winner | None]]  # a sweep's name and winners, the overall one last
+SweepWinners = tuple[str, list[Winner | None]]  # its name, and the overall one last
 
 
 def comparison_text(compared: SideBySide) -> str:
@@ -29,17 +26,24 @@ def comparison_text(compared: SideBySide) -> str:
 
 
 def comparison_table(compared: SideBySide) -> Table:
-    panels = []
-    for case, labels, columns in _cases(compared):
-        names = [*(Cell(method_label(label)) for label in labels[:-1]), Cell(BEST, bold=True)]
-        for start in range(0, len(columns), PANEL_SWEEPS):
-            shown = columns[start : start + PANEL_SWEEPS]
-            cells = ([_cell(won, compared.metric) for won in own] for _, own in shown)
-            head = [Cell(case), *(Cell(sweep) for sweep, _ in shown)]
-            panels.append(Panel([head], [list(row) for row in zip(names, *cells, strict=True)]))
+    cases = dict.fromkeys(line.case for line in compared.lines)
+    labels = [
+        Cell(
+            f"{line.case}: " * (len(cases) > 1) + method_label(line.winner),
+            bold=line.winner == BEST,
+        )
+        for line in compared.lines
+    ]
+    columns = [
+        Column(sweep, [Cell.of(_figure(won, compared.metric)) for won in winners])
+        for sweep, *winners in zip(
+            compared.sweeps, *(line.cells for line in compared.lines), strict=True
+        )
+    ]
+    corner = Column("Winner" if len(cases) > 1 else next(iter(cases)), labels, is_text=True)
     verdicts = [f"{one.case}: {one.sentence()}" for one in compared.pairings if one.difference]
     notes = [*verdicts, *compared.notes]
-    return Table("comparison", _caption(compared), panels, compared.rows(), notes)
+    return Table("comparison", _caption(compared), corner, columns, compared.rows(), notes)
 
 
 def _caption(compared: SideBySide) -> str:
@@ -50,7 +54,7 @@ def _caption(compared: SideBySide) -> str:
     return f"{metric_label(compared.metric)} ({unit}){spread}, [95% interval over subjects]."
 
 
-def _cases(compared: SideBySide) -> Iterator[tuple[str, list[str], list[Column]]]:
+def _cases(compared: SideBySide) -> Iterator[tuple[str, list[str], list[SweepWinners]]]:
     """Each case, with its rows' labels and the columns of the sweeps that have it."""
     for case, grouped in groupby(compared.lines, lambda line: line.case):
         lines = list(grouped)
@@ -64,8 +68,3 @@ def _cases(compared: SideBySide) -> Iterator[tuple[str, list[str], list[Column]]
 
 def _figure(winner: Winner | None, metric: str) -> str:
     return winner.text(metric) if winner else "-"
-
-
-def _cell(winner: Winner | None, metric: str) -> Cell:
-    value, _, aside = _figure(winner, metric).partition(" ")
-    return Cell(value, aside)

@@ -1,26 +1,31 @@
-"""A metric over the fusion weights: a curve, a triangle, or slices of a tetrahedron."""
+"""A metric over the fusion weights: a curve, a triangle, slices, or each member's profile."""
 
+import textwrap
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Polygon
 
 from sweep.arrays import Floats
 from sweep.metrics.names import higher_is_better
 from sweep.metrics.simplex import WEIGHT_NAMES
-from sweep.report.names import WEIGHT_LETTERS, method_label, metric_label
-from sweep.report.style import COLOURS, WIDTH, label
+from sweep.report.names import WEIGHT_LETTERS, metric_label, printable
+from sweep.report.style import COLOURS, WIDTH
+from sweep.storage.configs import Config
 from sweep.storage.ranking import Row
 
 CORNERS = np.array([[0.5, 3**0.5 / 2], [0, 0], [1, 0]])  # where alpha, beta and gamma are 1
 _ANGLES = np.radians(np.arange(30, 390, 60))
 HEXAGON = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / 3**0.5  # tiles a unit lattice
 SLICES = 4
+KEY_LINE, KEY_CHARACTER = 0.16, 0.072  # inches
 MOST_VECTOR_CELLS = 1500
 STAR: dict[str, Any] = {
     "marker": "*",
@@ -35,79 +40,136 @@ STAR: dict[str, Any] = {
 
 
 def simplex_figure(rows: Sequence[Row], marked: Row, metric: str = "eer") -> Figure:
-    """Draw `simplex_rows` in each part, with a star at the weights of the fusion `marked`."""
-    names = [name for name in WEIGHT_NAMES if name in marked]
-    members = [
-        f"{letter}: {label(method_label(marked[f'{name}_method']))}"
-        for letter, name in zip(WEIGHT_LETTERS, names, strict=False)
-    ]
-    table = np.array([[row[column] for column in (*names, metric)] for row in rows], dtype=float)
-    weights, values = table[:, :-1], 100 * table[:, -1]
-    in_part = {
-        part: np.array([row["part"] == part for row in rows])
-        for part in sorted({row["part"] for row in rows})
-    }
-    star, title = np.array([marked[name] for name in names]), f"{metric_label(metric)} (%)"
-    if len(names) == 2:
-        return _curves(weights[:, 0], values, in_part, star[0], members, title)
+    """Draw `simplex_rows` in each part, with a star at the weights of the fusion `marked`.
 
-    is_sliced = len(names) == 4
-    deltas = weights[:, 3] if is_sliced else np.zeros(len(rows))
-    slices = _slices(np.unique(deltas), star[3]) if is_sliced else [0.0]
-    panels = [(part, delta) for part in in_part for delta in slices]
-    shape = (len(in_part), len(slices)) if is_sliced else (1, len(in_part))
-    width, height = (WIDTH, 0.3 + 1.65 * shape[0]) if is_sliced else (0.9 + 2.9 * shape[1], 2.8)
-    figure = Figure((width, height))
-    figure.set_layout_engine("none")  # placed by hand, which is far quicker
-    margins = {"left": 0.02, "right": 1 - 0.85 / width, "wspace": 0.05}
-    margins |= (
-        {"top": 1 - 0.25 / height, "bottom": 0.3 / height}
-        if is_sliced
-        else {"top": 0.97, "bottom": 0.03}
+    Members are letters in the drawing and have their titles below it, where any length fits.
+    """
+    names = [name for name in WEIGHT_NAMES if name in marked]
+    table = np.array([[row[column] for column in (*names, metric)] for row in rows], dtype=float)
+    parts = np.array([row["part"] for row in rows])
+    surface = _Surface(
+        {part: table[parts == part, :-1] for part in sorted(set(parts))},
+        {part: 100 * table[parts == part, -1] for part in sorted(set(parts))},
+        np.array([marked[name] for name in names]),
+        [Config.of(marked, f"{name}_").title() for name in names],
+        metric,
     )
-    grid = figure.subplots(*shape, squeeze=False, gridspec_kw=margins)
-    drawn = values[np.isin(deltas, slices)]
-    low, high = drawn.min(), drawn.max()
-    colours = {
-        "norm": Normalize(low, high if high > low else low + 1),
-        "cmap": "viridis" if higher_is_better(metric) else "viridis_r",
-    }
-    step = weights[weights > 0].min()
-    for axes, (part, delta) in zip(grid.flat, panels, strict=True):
-        chosen = in_part[part] & (deltas == delta)
-        cells = _triangle(axes, weights[chosen, :3], values[chosen], step, 1 - delta, colours)
-        if not is_sliced:
-            _ticks(axes)
-            _name_corners(axes, members, 1, 0.12)
-            axes.set_title(part if len(in_part) > 1 else "", loc="left", y=0.85)
-        else:
-            _name_corners(axes, list(WEIGHT_LETTERS), 1 - delta, 0.03)
-            axes.set_title(f"{part}, " * (len(in_part) > 1) + f"δ = {delta:g}")
-        if not is_sliced or delta == star[3]:
-            axes.plot(*_place(star[:3], 1 - delta), **STAR)
-    if is_sliced:
-        figure.supxlabel("     ".join(members), fontsize="medium")
-    scale = figure.add_axes((1 - 0.7 / width, 0.17, 0.1 / width, 0.72))
-    figure.colorbar(cells, scale, label=title)
+    return {2: _curves, 3: _triangles, 4: _triangles}.get(len(names), _profiles)(surface)
+
+
+@dataclass(frozen=True)
+class _Surface:
+    """The dictionaries go by part, dev first. All parts have the same weights in one order."""
+
+    weights: dict[str, Floats]
+    values: dict[str, Floats]
+    star: Floats
+    members: list[str]
+    metric: str
+
+    @property
+    def title(self) -> str:
+        return f"{metric_label(self.metric)} (%)"
+
+    def figure(self, width: float, height: float) -> tuple[Figure, SubFigure]:
+        """A figure that ends with the key to the letters, and the room above that key."""
+        lines = [
+            line
+            for letter, member in zip(WEIGHT_LETTERS, self.members, strict=False)
+            for line in textwrap.wrap(
+                f"{letter}: {printable(member)}",
+                int(width / KEY_CHARACTER),
+                subsequent_indent="    ",
+            )
+        ]
+        key_height = 0.12 + KEY_LINE * len(lines)
+        figure = Figure((width, height + key_height))
+        drawing = figure.add_subfigure(
+            figure.add_gridspec(2, height_ratios=[height, key_height])[0]
+        )
+        left = max(0.1, (width - 0.8 * KEY_CHARACTER * max(map(len, lines))) / 2)
+        for above, line in enumerate(reversed(lines)):
+            figure.text(left / width, (0.08 + above * KEY_LINE) / (height + key_height), line)
+        return figure, drawing
+
+    def colours(self, values: Sequence[Floats]) -> dict[str, Any]:
+        known = np.ma.masked_invalid(np.concatenate(values, axis=None)).compressed()
+        low, high = (known.min(), known.max()) if len(known) else (0, 0)
+        return {
+            "norm": Normalize(low, high if high > low else low + 1),
+            "cmap": "viridis" if higher_is_better(self.metric) else "viridis_r",
+        }
+
+    def add_scale(self, drawing: SubFigure, width: float, cells: Any) -> None:
+        scale = drawing.add_axes((1 - 0.7 / width, 0.17, 0.1 / width, 0.72))
+        drawing.colorbar(cells, scale, label=self.title)
+
+
+def _curves(surface: _Surface) -> Figure:
+    figure, drawing = surface.figure(4.9, 2.6)
+    axes = drawing.add_axes((0.12, 0.18, 0.85, 0.7))
+    first, second = WEIGHT_LETTERS[0], WEIGHT_LETTERS[1]
+    axes.set(xlabel=f"{first}   ({second} has the rest)", ylabel=surface.title)
+    for colour, (part, values) in zip(COLOURS, surface.values.items(), strict=False):
+        alpha, star = surface.weights[part][:, 0], surface.star[0]
+        axes.plot(alpha, values, color=colour, marker="o" if len(alpha) <= 51 else "", label=part)
+        axes.plot(star, values[alpha == star], **STAR)
+    if len(surface.values) > 1:
+        drawing.legend(loc="upper center", ncols=2, borderaxespad=0)
     return figure
 
 
-def _curves(
-    alpha: Floats,
-    values: Floats,
-    in_part: dict[str, Any],
-    star: float,
-    members: list[str],
-    title: str,
-) -> Figure:
-    figure = Figure((4.9, 2.7))
-    axes = figure.add_subplot(xlabel=f"{members[0]}     ({members[1]} has the rest)", ylabel=title)
-    for colour, (part, chosen) in zip(COLOURS, in_part.items(), strict=False):
-        marker = "o" if chosen.sum() <= 51 else ""
-        axes.plot(alpha[chosen], values[chosen], color=colour, marker=marker, label=part)
-        axes.plot(star, values[chosen & (alpha == star)], **STAR)
-    if len(in_part) > 1:
-        figure.legend(loc="outside right center")
+def _triangles(surface: _Surface) -> Figure:
+    """One for each part or, with four members, one for each part and some values of delta."""
+    star, parts = surface.star, list(surface.values)
+    is_sliced, weights = len(star) == 4, surface.weights[parts[0]]
+    deltas = weights[:, 3] if is_sliced else np.zeros(len(weights))
+    slices = _slices(np.unique(deltas), star[3]) if is_sliced else [0.0]
+    shape = (len(parts), len(slices)) if is_sliced else (1, len(parts))
+    width, height = (WIDTH, 0.1 + 1.65 * shape[0]) if is_sliced else (0.9 + 2.9 * shape[1], 2.7)
+    figure, drawing = surface.figure(width, height)
+    margins = {"left": 0.02, "right": 1 - 0.85 / width, "wspace": 0.05, "bottom": 0.0}
+    margins["top"] = 1 - 0.25 / height if is_sliced else 0.97
+    grid = drawing.subplots(*shape, squeeze=False, gridspec_kw=margins)
+    colours = surface.colours([own[np.isin(deltas, slices)] for own in surface.values.values()])
+    step = weights[weights > 0].min()
+    for axes, (part, delta) in zip(grid.flat, product(parts, slices), strict=True):
+        chosen, side = deltas == delta, 1 - delta
+        cells = _triangle(
+            axes, weights[chosen, :3], surface.values[part][chosen], step, side, colours
+        )
+        _name_corners(axes, side)
+        if is_sliced:
+            axes.set_title(f"{part}, " * (len(parts) > 1) + f"δ = {delta:g}", y=1)
+        else:
+            _ticks(axes)
+            axes.set_title(part if len(parts) > 1 else "", loc="left", y=0.85)
+        if not is_sliced or delta == star[3]:
+            axes.plot(*_place(star[:3], side), **STAR)
+    surface.add_scale(drawing, width, cells)
+    return figure
+
+
+def _profiles(surface: _Surface) -> Figure:
+    """For each member and weight, the fusion that is best on dev of those that give it that."""
+    (dev, weights), count = next(iter(surface.weights.items())), len(surface.star)
+    levels = np.unique(weights)
+    loss = surface.values[dev] * (-1 if higher_is_better(surface.metric) else 1)
+    order = np.lexsort([(weights != surface.star).any(axis=1), loss])  # the winner leads its ties
+    best = np.array([order[np.unique(own, return_index=True)[1]] for own in weights[order].T])
+    height = max(2.0, 0.75 + 0.2 * count)
+    figure, drawing = surface.figure(WIDTH, height)
+    margins = {"left": 0.05, "right": 1 - 0.95 / WIDTH, "wspace": 0.12}
+    margins |= {"top": 1 - 0.27 / height, "bottom": 0.48 / height}
+    grid = drawing.subplots(1, len(surface.values), squeeze=False, gridspec_kw=margins)
+    colours = surface.colours([values[best] for values in surface.values.values()])
+    for axes, (part, values) in zip(grid.flat, surface.values.items(), strict=True):
+        cells = axes.pcolormesh(levels, np.arange(count), values[best], **colours)
+        axes.plot(surface.star, np.arange(count), **STAR | {"ms": 9})
+        axes.set_yticks(range(count), list(WEIGHT_LETTERS[:count]))
+        axes.set(xlabel="Weight", title=part if len(surface.values) > 1 else "")
+        axes.invert_yaxis()
+    surface.add_scale(drawing, WIDTH, cells)
     return figure
 
 
@@ -161,8 +223,7 @@ def _ticks(axes: Axes) -> None:
     axes.add_collection(LineCollection(marks, colors="k", linewidths=0.6))
 
 
-def _name_corners(axes: Axes, names: list[str], side: float, gap: float) -> None:
-    corners = _place(side * np.eye(3), side)
-    axes.text(corners[0, 0], corners[0, 1] + 0.04, names[0], ha="center", va="bottom")
-    for (x, y), name in zip(corners[1:], names[1:3], strict=True):
-        axes.text(x, y - gap, name, ha="center", va="top")
+def _name_corners(axes: Axes, side: float) -> None:
+    places = _place(side * np.eye(3), side) + 0.12 * (CORNERS - CORNERS.mean(axis=0))
+    for letter, (x, y) in zip(WEIGHT_LETTERS, places, strict=False):
+        axes.text(x, y, letter, ha="center", va="center")

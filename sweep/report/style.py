@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from matplotlib import rc_context, style
+from matplotlib import style
 from matplotlib.figure import Figure
 
 from sweep.report.names import printable
@@ -32,7 +32,6 @@ SETTINGS: dict[Any, Any] = {
     "lines.linewidth": 1.1,
     "lines.markersize": 2.5,
     "legend.frameon": False,
-    "figure.constrained_layout.use": True,
     "savefig.dpi": 200,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "svg.hashsalt": "sweep",  # the same figure gives the same file
@@ -56,9 +55,5 @@ def label(name: str) -> str:
 def render(figure: Figure, format: str) -> bytes:
     file = io.BytesIO()
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
-    with rc_context({"figure.constrained_layout.use": False}):
-        if layout := figure.get_layout_engine():  # once, or each format would be drawn twice
-            layout.execute(figure)
-            figure.set_layout_engine(None)
-        figure.savefig(file, format=format, metadata=undated)
+    figure.savefig(file, format=format, metadata=undated)
     return file.getvalue()

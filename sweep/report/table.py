@@ -1,76 +1,109 @@
-"""A table laid out for people, and its forms as LaTeX and CSV."""
+"""A table for people, cut into panels that fit a page, and its figures as CSV."""
 
 import csv
 import io
-import re
+import textwrap
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from functools import cached_property
+from itertools import groupby
 from typing import Any
 
-from sweep.metrics.simplex import WEIGHT_NAMES
-from sweep.report.names import WEIGHT_LETTERS, printable
 from sweep.report.rows import spreadsheet_safe
 
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "#$%&_{}"}
-    | {character: f"{{{character}}}" for character in "[*"}  # or a row's `\\` would take them
-    | {letter: f"$\\{name}$" for letter, name in zip(WEIGHT_LETTERS, WEIGHT_NAMES, strict=True)}
-    | {
-        "\\": r"\textbackslash{}",
-        "^": r"\textasciicircum{}",
-        "~": r"\textasciitilde{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "`": r"\textasciigrave{}",
-        '"': r"\texttt{\char34}",
-        "\N{MULTIPLICATION SIGN}": r"$\times$",
-        "\N{MINUS SIGN}": "$-$",
-        "±": r"$\pm$",
-    }
-)
+LONGEST_LINE = 26  # characters, beyond which a name or an aside takes another line
+SHORTEST_HEADING_LINE = 9
+GAP = 2  # between columns. Widths are estimates, in widths of a digit.
 
 
 @dataclass(frozen=True)
 class Cell:
-    text: str = ""
+    text: str = "-"
     aside: str = ""  # follows the text, less prominently
-    span: int = 1
     bold: bool = False
-    ruled: bool = False  # a heading over other headings
+
+    @classmethod
+    def of(cls, estimate: str) -> "Cell":
+        """What follows the figure, such as its spread and its interval, becomes the aside."""
+        figure, _, aside = estimate.partition(" ")
+        return cls(figure, aside)
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    cells: list[Cell]
+    group: str = ""  # a heading that it shares with its neighbours
+    is_text: bool = False  # rather than figures, which line up on the right
+    longest_line: int = LONGEST_LINE
+
+    def lines(self, cell: Cell) -> tuple[list[str], list[str]]:
+        """A cell's text and its aside, wrapped. In a column of text they run on as one."""
+        if self.is_text:
+            return wrapped(f"{cell.text} {cell.aside}", self.longest_line), []
+        return [cell.text], wrapped(cell.aside, LONGEST_LINE)
+
+    @cached_property
+    def longest_text(self) -> int:
+        return max(len(cell.text) for cell in self.cells)
+
+    @cached_property
+    def heading_lines(self) -> list[str]:
+        return wrapped_heading(self.heading, self._body_width)
+
+    @cached_property
+    def width(self) -> float:
+        return GAP + max(self._body_width, widest(self.heading_lines))
+
+    @cached_property
+    def _body_width(self) -> float:
+        lines = [self.lines(cell) for cell in self.cells]
+        bold = 1.15 if any(cell.bold for cell in self.cells) else 1
+        text, aside = (widest([x for own in lines for x in own[side]]) for side in (0, 1))
+        return bold * text + (aside and aside + 1)
 
 
 @dataclass(frozen=True)
 class Panel:
     """One grid. A table that would be too wide has several, one below another."""
 
-    head: list[list[Cell]]
-    body: list[list[Cell]]
+    labels: Column
+    columns: list[Column]
 
-    def aligned(self) -> tuple["Panel", list[str]]:
-        """With asides in columns of their own, so that figures line up, and LaTeX's alignments."""
-        widths = [1 + any(cell.aside for cell in column) for column in zip(*self.body, strict=True)]
-        widths[0] = 1
+    @property
+    def groups(self) -> list[tuple[str, list[Column]]]:
+        return [(name, list(own)) for name, own in groupby(self.columns, lambda c: c.group)]
 
-        def widened(row: list[Cell]) -> list[Cell]:
-            left = iter(widths)
-            return [replace(cell, span=sum(islice(left, cell.span))) for cell in row]
+    @property
+    def width(self) -> float:
+        return self.labels.width + sum(group_width(name, own) for name, own in self.groups)
 
-        def split(cell: Cell, width: int) -> list[Cell]:
-            return [cell] if width == 1 else [replace(cell, aside=""), Cell(aside=cell.aside)]
-
-        body = [list(chain(*map(split, row, widths))) for row in self.body]
-        kinds = ["l", *("r" if width == 1 else "r@{}l" for width in widths[1:])]
-        return Panel([widened(row) for row in self.head], body), kinds
+    def rows(self, start: int, count: int) -> "Panel":
+        labels, *columns = (
+            replace(column, cells=column.cells[start : start + count])
+            for column in (self.labels, *self.columns)
+        )
+        return Panel(labels, columns)
 
 
 @dataclass(frozen=True)
 class Table:
     name: str  # of its files
     caption: str
-    panels: list[Panel]
+    labels: Column  # the first column, which every panel repeats
+    columns: list[Column]
     records: list[dict[str, Any]]  # the same figures as flat rows of unrounded fractions
     notes: list[str] = field(default_factory=list)
+
+    def panels(self, width: float) -> list[Panel]:
+        """As few as keep within a width. A group is split only if it is too wide alone."""
+        shares: list[list[Column]] = []
+        for name, group in Panel(self.labels, self.columns).groups:
+            stays_whole = name and Panel(self.labels, group).width <= width
+            for piece in [group] if stays_whole else [[column] for column in group]:
+                if not shares or Panel(self.labels, shares[-1] + piece).width > width:
+                    shares.append([])
+                shares[-1] += piece
+        return [Panel(self.labels, columns) for columns in shares]
 
     def csv(self) -> str:
         names = list(dict.fromkeys(name for record in self.records for name in record))
@@ -82,52 +115,42 @@ class Table:
         csv.writer(text).writerows(map(spreadsheet_safe, row) for row in rows)
         return text.getvalue()
 
-    def latex(self) -> str:
-        return "\n".join(
-            [
-                r"% Needs \usepackage{booktabs,graphicx}",
-                r"\begin{table}",
-                r"\centering\small",
-                rf"\caption{{{latex_text(self.caption)}}}",
-                rf"\label{{tab:{self.name}}}",
-                *map(_tabular, self.panels),
-                *(rf"{{\footnotesize\raggedright {latex_text(note)}\par}}" for note in self.notes),
-                "\\end{table}\n",
-            ]
-        )
+
+def text_column(heading: str, texts: list[str]) -> Column:
+    return Column(heading, [Cell(text) for text in texts], is_text=True)
 
 
-def latex_text(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", printable(text).translate(_LATEX))
+def wrapped(text: str, longest: int) -> list[str]:
+    if len(text := text.strip()) <= longest:
+        return [text] if text else []
+    return textwrap.wrap(text, longest, break_on_hyphens=False)
 
 
-def _tabular(panel: Panel) -> str:
-    panel, kinds = panel.aligned()
-    rules, column = "", 1
-    for cell in panel.head[0]:
-        if cell.ruled:
-            rules += rf"\cmidrule(lr){{{column}-{column + cell.span - 1}}}"
-        column += cell.span
-    head = [_row(cells) for cells in panel.head]
-    return "\n".join(
-        [
-            r"\smallskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{''.join(kinds)}}}",
-            r"\toprule",
-            head[0] + rules,
-            *head[1:],
-            r"\midrule",
-            *map(_row, panel.body),
-            r"\bottomrule",
-            r"\end{tabular}}\par\smallskip",
-        ]
+def wrapped_heading(heading: str, room: float) -> list[str]:
+    longest_word = min(max(map(len, heading.split()), default=0), LONGEST_LINE)
+    return wrapped(heading, max(int(0.9 * room), SHORTEST_HEADING_LINE, longest_word))
+
+
+def group_lines(name: str, columns: list[Column]) -> list[str]:
+    return wrapped_heading(name, sum(column.width for column in columns) - GAP)
+
+
+def group_width(name: str, columns: list[Column]) -> float:
+    return max(sum(column.width for column in columns), GAP + widest(group_lines(name, columns)))
+
+
+def widest(lines: list[str]) -> float:
+    return max((sum(map(_character_width, line)) for line in lines), default=0)
+
+
+def _character_width(character: str) -> float:
+    """In Computer Modern, which is wider than the other usual fonts of papers."""
+    if character in " .,()[]-ijlftr":
+        return 0.7
+    return (
+        1
+        if character.isdigit()
+        else 1.1
+        if "a" <= character <= "z" and character not in "mw"
+        else 1.6
     )
-
-
-def _row(cells: list[Cell]) -> str:
-    def typeset(cell: Cell) -> str:
-        text = rf"\textbf{{{latex_text(cell.text)}}}" if cell.bold else latex_text(cell.text)
-        text += f"~{latex_text(cell.aside)}" if cell.aside else ""
-        return rf"\multicolumn{{{cell.span}}}{{c}}{{{text}}}" if cell.span > 1 else text
-
-    return " & ".join(map(typeset, cells)) + r" \\"

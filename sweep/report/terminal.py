@@ -7,62 +7,83 @@ from rich.console import Console
 from rich.table import Table
 
 from sweep.metrics.names import metric_title
-from sweep.storage.summary import Summary, Winner
+from sweep.report import wording
+from sweep.storage.summary import Outcome, Summary, Winner, percent
 
 UNLIMITED = 10_000
+MOST_IN_DETAIL = 2  # cases, at the end of a run
 
 
-def _console() -> Console:
+def show_answer(answer: Summary, brief: bool = False) -> None:
+    """Each case's winners. If `brief`, more than two cases get only a line each."""
     width = None if sys.stdout.isatty() else UNLIMITED  # files and pipes get whole lines
-    return Console(markup=False, emoji=False, highlight=False, width=width)
-
-
-def percent(value: float | None) -> str:
-    return "-" if value is None else f"{100 * value:.2f}"
-
-
-def _with_interval(winner: Winner, metric: str) -> str:
-    text = percent(winner.metrics[metric])
-    if (spread := winner.spread.get(metric)) is not None:
-        text += f" ±{percent(spread)}"
-    if ends := winner.intervals.get(metric):
-        text += f" [{100 * ends[0]:.1f}, {100 * ends[1]:.1f}]"
-    return text
-
-
-def show_answer(answer: Summary) -> None:
-    """For each probe set: the winners' figures, what each winner is, and the verdict on fusion."""
-    console = _console()
-    metrics = list(dict.fromkeys(["eer", "rank1", answer.select]))
-    dev = [answer.select] if len(answer.parts) > 1 else []
-    for probe_set, outcome in answer.probe_sets.items():
-        counts = f"{outcome.n_genuine:,} genuine and {outcome.n_impostor:,} impostor trials"
-        console.print(f"{probe_set} ({answer.parts[-1]}: {counts})", style="bold", soft_wrap=True)
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, pad_edge=False)
-        table.add_column("Winner", overflow="fold")
-        headings = [*(f"dev {metric_title(m)}" for m in dev), *map(metric_title, metrics)]
-        for heading in (*headings, "FMR", "FNMR", "HTER"):
-            table.add_column(heading, justify="right", overflow="fold")
-        for winner in outcome.winners:
-            table.add_row(
-                winner.name + (" *" if winner is outcome.overall else ""),
-                *(percent(winner.chosen_on[metric]) for metric in dev),
-                *(_with_interval(winner, metric) for metric in metrics),
-                *(percent(winner.metrics[metric]) for metric in ("fmr", "fnmr", "hter")),
-                style="green" if winner is outcome.overall else None,
-            )
-        console.print(table)
-        for winner in outcome.winners:
-            ties = f" (first of {winner.tied:,} tied)" if winner.tied > 1 else ""
-            title = winner.title if winner.kind != "fusion" else f"fusion = {winner.title}"
-            console.print(f"  {title}{ties}", style="dim", soft_wrap=True)
-        if outcome.comparison:
-            console.print(outcome.comparison.sentence())
-        console.print()
-    spread = ", ± the standard deviation over repeats" if answer.repeats > 1 else ""
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    note = wording.legend(answer)
+    if brief and len(answer.probe_sets) > MOST_IN_DETAIL:
+        _show_overall_winners(console, answer)
+        note += " `sweep best` shows each winner's settings, and every method."
+    else:
+        for name, outcome in answer.probe_sets.items():
+            _show_case(console, answer, name, outcome)
+        dev = wording.dev_name(answer)
+        note += f" * is best on {dev}. FMR, FNMR and HTER are at the EER threshold of {dev}."
     console.print(answer.basis())
-    console.print(
-        f"Percentages{spread}, [95% interval over subjects]. * is best on {answer.parts[0]}. "
-        f"FMR, FNMR and HTER are at the EER threshold of {answer.parts[0]}.",
-        style="dim",
-    )
+    console.print(note, style="dim")
+
+
+def _show_overall_winners(console: Console, answer: Summary) -> None:
+    metrics = wording.headline_metrics(answer)
+    table = _table(["Probe set", "Winner"], [wording.estimate_heading(answer, m) for m in metrics])
+    for name, outcome in answer.probe_sets.items():
+        winner = outcome.overall
+        table.add_row(name, winner.name, *(wording.estimate_text(winner, m) for m in metrics))
+    console.print(table)
+    console.print()
+
+
+def _show_case(console: Console, answer: Summary, name: str, outcome: Outcome) -> None:
+    counts = wording.trial_counts(answer, outcome)
+    console.print(f"{name} ({answer.parts[-1]}: {counts})", style="bold", soft_wrap=True)
+    metrics = wording.headline_metrics(answer)
+    dev = [answer.select] if len(answer.parts) > 1 else []
+    headings = [f"dev {metric_title(metric)}" for metric in dev]
+    headings += [wording.estimate_heading(answer, m) for m in (*metrics, *wording.AT_EER_THRESHOLD)]
+    table = _table(["Winner"], headings)
+    for winner in outcome.winners:
+        table.add_row(
+            winner.name + (" *" if winner is outcome.overall else ""),
+            *(percent(winner.chosen_on[metric]) for metric in dev),
+            *(wording.estimate_text(winner, metric) for metric in metrics),
+            *(percent(winner.metrics[metric]) for metric in wording.AT_EER_THRESHOLD),
+            style="green" if winner is outcome.overall else None,
+        )
+    console.print(table)
+    for winner in outcome.winners:
+        lead = "" if winner.title.startswith(winner.name) else f"{winner.name} = "
+        console.print(f"  {lead}{wording.winner_title(winner)}", style="dim", soft_wrap=True)
+    best = outcome.overall
+    for further in (wording.failure_metrics(outcome), wording.IN_BITS, *_operating_points(best)):
+        figures = (
+            f"{wording.estimate_heading(answer, metric)}: {wording.estimate_text(best, metric)}"
+            for metric in further
+            if best.metrics.get(metric) is not None
+        )
+        if line := "; ".join(figures):
+            console.print(f"* {line}", soft_wrap=True)
+    if outcome.comparison:
+        console.print(outcome.comparison.sentence())
+    console.print()
+
+
+def _operating_points(winner: Winner) -> list[list[str]]:
+    """A line for each rate at a threshold that was fixed on dev."""
+    return [[metric] for metric in winner.metrics if metric.startswith("actual_")]
+
+
+def _table(names: list[str], figures: list[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, pad_edge=False)
+    for heading in names:
+        table.add_column(heading, overflow="fold")
+    for heading in figures:
+        table.add_column(heading, justify="right", overflow="fold")
+    return table

@@ -56,12 +56,29 @@ class Config:
 
     def title(self) -> str:
         """For people: the method and its dimension, then whatever else is not the default."""
-        details: list[Any] = [self.dim, self.strategy, self.matcher, self.kernel]
-        details += [self.c and f"C={_number(self.c)}", *_assignments(json.loads(self.params))]
-        details += [self.pooling, self.cohort_title(), self._has_features and "on"]
-        details += [self._has_features and self.features_title()]
-        usual = None, False, "", "concat", "linear", "C=10", "nearest"
-        return " ".join([self.method, *(str(detail) for detail in details if detail not in usual)])
+        settings = self.settings()
+        features = settings.pop("features")
+        usual = "", "concat", "linear", "C=10", "nearest"
+        details = [text for text in settings.values() if text not in usual]
+        return " ".join([self.method, *details, *(["on", features] if self._has_features else [])])
+
+    def settings(self) -> dict[str, str]:
+        """Each axis's value for people, empty where the axis does not apply."""
+        return {
+            "dim": str(self.dim or ""),
+            "strategy": self.strategy or "",
+            "matcher": self.matcher or "",
+            "kernel": self.kernel or "",
+            "c": f"C={_number(self.c)}" if self.c else "",
+            "params": " ".join(_assignments(json.loads(self.params))),
+            "pooling": self.pooling or "",
+            "cohort_norm": self.cohort_title(),
+            "features": self.features_title(),
+        }
+
+    def steps(self) -> str:
+        """The names of the chain's steps."""
+        return ", ".join(step.partition("#")[0] for step in json.loads(self.feature_params))
 
     def features_title(self) -> str:
         """The chain's name, with the parameters that are not their step's default."""

@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 import sweep
-from tests.report.cases import AWKWARD, copy_of
+from tests.report.cases import AWKWARD, RICH, copy_of
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +27,11 @@ def awkward_reported(awkward, tmp_path_factory):
     folder = copy_of(awkward, tmp_path_factory.mktemp("awkward-reported"))
     sweep.load(folder).report(faces=True)
     return folder
+
+
+@pytest.fixture(scope="session")
+def rich(ray_session, tmp_path_factory):
+    """The sweep with every kind of axis, and its full report."""
+    results = sweep.run(RICH, tmp_path_factory.mktemp("rich"))
+    results.report()
+    return Path(results.folder)

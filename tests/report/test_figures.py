@@ -1,14 +1,21 @@
+from itertools import combinations
+
 import numpy as np
+import pandas as pd
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from scipy.stats import norm
 
+import sweep
 from sweep.metrics.simplex import WEIGHT_NAMES, simplex
 from sweep.report.curves import Curves
 from sweep.report.exploring import best_fusions, member_choices
-from sweep.report.queries import Singles, selection_rows, simplex_rows
+from sweep.report.queries import selection_rows, simplex_rows
 from sweep.report.selection import selection_figure
 from sweep.report.simplex import simplex_figure
+from sweep.report.singles import Singles
 from sweep.report.style import render, styled
+from sweep.storage.configs import Config
 from sweep.storage.stored import Stored
 from tests.sweeps import ranked, table
 
@@ -31,7 +38,11 @@ def made_up(members, steps):
         | {"part": "all", "eer": weights[0] + weights[1] / 50}
         for weights in simplex(members, steps).tolist()
     ]
-    return rows, rows[len(rows) // 2] | {f"{name}_method": "$\\bad{$" for name in names}
+    member = Config(
+        "arcface_resnet100_$\\bad{$", 512, "concat", "whitened_cosine", features="light"
+    )
+    columns = {key: value for name in names for key, value in member.columns(f"{name}_").items()}
+    return rows, rows[len(rows) // 2] | columns
 
 
 def test_the_curves_show_eval(small):
@@ -70,6 +81,47 @@ def test_any_simplex_has_one_star_and_a_small_file(members, steps):
     figure = simplex_figure(*made_up(members, steps))
     assert sum(line.get_marker() == "*" for axes in figure.axes for line in axes.lines) == 1
     assert len(render(figure, "svg")) < 300_000
+
+
+@pytest.mark.parametrize("members", [2, 3, 4, 5, 12])
+def test_members_names_are_whole_and_overprint_nothing(members):
+    figure = simplex_figure(*made_up(members, 2))
+    FigureCanvasAgg(figure).draw()
+    texts = [*figure.texts, *(text for axes in figure.axes for text in axes.texts)]
+    boxes = [text.get_window_extent().padded(-1) for text in texts]
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+    key = " ".join(text.get_text() for text in figure.texts)
+    assert key.count("arcface_resnet100") == key.count("light") == members
+
+
+def test_many_members_show_eval_of_devs_best_at_each_weight():
+    rows, marked = made_up(5, 4)
+    random = np.random.default_rng(0)
+    rows = [
+        row | {"part": part, "eer": random.random()} for part in ("dev", "eval") for row in rows
+    ]
+    dev, on_eval = (own.reset_index() for _, own in pd.DataFrame(rows).groupby("part"))
+    axes = simplex_figure(rows, marked).axes[1]
+    expected = [on_eval.eer[dev.groupby(weight).eer.idxmin()] for weight in WEIGHT_NAMES[:5]]
+    np.testing.assert_allclose(axes.collections[0].get_array(), 100 * np.array(expected))
+    assert axes.lines[0].get_xdata().tolist() == [marked[weight] for weight in WEIGHT_NAMES[:5]]
+
+
+def test_features_sizes_and_the_open_set_have_their_lines(rich):
+    stored = Stored.open(rich)
+    singles, name = Singles(stored, stored.answer), "probes, enrol 2"
+    by_dimension = lines(Curves(singles, [name]).against_dimension("eer"))
+    assert {"fisher, plain", "fisher, light", "arcface_resnet100, light"} <= set(by_dimension)
+
+    best = sweep.load(rich).best().set_index(["winner", "enrol"])
+    by_size = lines(Curves(singles, ["probes"]).against_size("eer"))
+    np.testing.assert_allclose(by_size["fisher"], [[2, 100 * best.eer["fisher", 2]]])
+    np.testing.assert_allclose(by_size["square"][:, 1], 100 * best.eer["square"])
+
+    fpir, fnir = lines(Curves(singles, [name]).open_set())["Fusion"].T
+    at_target = 100 * best.fnir_at_0_1["fusion", 2]
+    assert fnir[fpir <= 10][-1] + 1e-9 >= at_target >= fnir[fpir >= 10][0] - 1e-9
 
 
 def test_the_simplex_holds_the_means_over_repeats(awkward):

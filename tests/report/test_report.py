@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -9,8 +10,13 @@ import numpy as np
 import pytest
 
 import sweep
+from sweep.report.figures import pictures
+from sweep.report.page import Page
 from sweep.report.saved import SavedReport
+from sweep.report.singles import Singles
+from sweep.report.terminal import show_answer
 from sweep.storage.folder import Folder
+from sweep.storage.record import FailedConfig
 from sweep.storage.stored import Stored
 from tests.report.browser import browser_page
 from tests.report.cases import HOSTILE, Parsed, copy_of, files_in, read_table
@@ -18,6 +24,7 @@ from tests.sweeps import SMALL, command
 
 CURVES = {"eer-by-dimension", "rank-by-dimension", "det", "cmc", "scores"}
 FACES = {"eigenfaces", "reconstructions"}
+MEMBERS = "\N{GREEK SMALL LETTER ALPHA}: =1+1 β: PCA"
 ONE_METHOD = SMALL | {"methods": {"pca": {"dims": [5]}}, "fusion": {}}
 
 
@@ -40,7 +47,7 @@ def test_the_page_leads_with_the_answer_and_needs_nothing_else(reported):
     assert "script" not in page.tags
     for name, rows in page.rows.items():
         files = [f"tables/{name}.csv", f"tables/{name}.tex"] if rows else [f"figures/{name}.pdf"]
-        assert set(files) <= files_in(reported / "report")
+        assert set(files) <= files_in(reported / "report") & set(page.links)
     for file in (reported / "report" / "figures").iterdir():
         assert file.read_bytes().startswith(b"%PDF") and b"/Type3" not in file.read_bytes()
 
@@ -48,7 +55,8 @@ def test_the_page_leads_with_the_answer_and_needs_nothing_else(reported):
 def test_a_run_leaves_the_brief_page_in_the_summary_run(small):
     page = (small / "report" / "index.html").read_text(encoding="utf-8")
     assert "sweep report</code> adds the figures" in page and "<img" not in page
-    assert (summary_files(small) / "report" / "index.html").read_text(encoding="utf-8") == page
+    shared, own = (Parsed(f / "report" / "index.html") for f in (summary_files(small), small))
+    assert shared.rows == own.rows
     assert {"experiment.toml", "report/tables/verification.tex"} <= files_in(summary_files(small))
 
 
@@ -86,6 +94,38 @@ def test_a_report_with_faces_that_was_cut_off_is_not_shared(small, tmp_path):
     assert b"The answer" in report.shared()["report/index.html"]
 
 
+def test_the_page_names_failures_and_later_versions_and_spells_out_nothing(rich):
+    stored = Stored.open(rich)
+    failed = FailedConfig(config_id="x", title="mine 3 <svm>", enrol=2, reason="it gave NaN")
+    changes = {"failed": [failed], "later_versions": [{"numpy": "9.9"}]}
+    stored = Stored(stored.folder, stored.record.model_copy(update=changes))
+    html = (
+        Page(stored, Singles(stored, stored.answer), is_brief=True).files()["index.html"].decode()
+    )
+    assert "mine 3 &lt;svm&gt;</b> (enrol 2): it gave NaN" in html and "numpy 9.9" in html
+    assert "<dt>methods.fisher.dims</dt><dd>1 to 5</dd>" in html and "{&#34;" not in html
+
+
+@pytest.mark.slow
+def test_many_figures_are_the_same_from_several_processes(reported, monkeypatch):
+    monkeypatch.setattr("sweep.report.figures.FIGURES_FOR_A_PROCESS", 3)
+    stored = Stored.open(reported)
+    singles = Singles(stored, stored.answer)
+    page = Page(stored, singles).files(pictures(stored, singles))["index.html"]
+    assert page == (reported / "report" / "index.html").read_bytes()
+
+
+def test_a_run_with_many_probe_sets_prints_a_line_for_each(awkward, capsys):
+    answer = sweep.load(awkward).answer()
+    show_answer(answer, brief=True)
+    printed = capsys.readouterr().out.splitlines()
+    assert len(printed) <= len(HOSTILE) + 5
+    for line, (name, outcome) in zip(printed[2:], answer.probe_sets.items(), strict=False):
+        assert line.startswith(name) and outcome.overall.text("eer") in line
+    show_answer(answer)
+    assert capsys.readouterr().out.count("impostor trials") == len(HOSTILE)
+
+
 def test_score_files_without_ranks_images_or_holdout(ray_session, tmp_path):
     random, files = np.random.default_rng(0), [tmp_path / "=1+1.txt", tmp_path / "pca.txt"]
     subjects = ["<script>", "=1+1", "a'b", "50%_é", *"abcdef"]
@@ -100,7 +140,9 @@ def test_score_files_without_ranks_images_or_holdout(ray_session, tmp_path):
     assert figures(folder) == {"det", "scores", "weights-1-probes"}
     page = Parsed(folder / "report" / "index.html")
     assert "on the test data" in page.text and "Rank" not in page.text
-    assert page.rows["verification"][0] == "Probe set =1+1 PCA Fusion"
+    assert page.rows["verification"][:2] == ["Fusion", f"Probe set =1+1 PCA EER Norm {MEMBERS}"]
+    assert not re.search(r"preprocess\.|protocol\.enrol|svm\.|features\.", page.text)
+    assert "protocol.holdout" in page.text and "fusion.step" in page.text
     assert read_table(folder, "verification").method.tolist() == ["'=1+1", "pca", "fusion"]
     with pytest.raises(sweep.SweepError, match="needs images"):
         results.report(faces=True)
@@ -161,6 +203,7 @@ def test_the_command_chooses_as_best_does(small, tmp_path):
     best = sweep.load(folder).best("rank5", across=True).query("probe_set == 'hard'")
     assert read_table(folder, "winners-2-hard").title.tolist() == best.title.tolist()
     assert "mean rank-5 over all probe sets" in Parsed(folder / "report" / "index.html").text
+    assert "Rank-5 on hard over the weights" in Parsed(folder / "report" / "index.html").text
     refused = command("report", folder, "--by", "rank7")
     assert refused.returncode and "was not measured" in refused.stderr
 
@@ -171,7 +214,7 @@ def test_an_awkward_sweep_gets_every_figure_with_names_as_text(awkward_reported)
     assert CURVES | {f"{name}-2" for name in CURVES} | FACES | {"selection-1"} <= names
     assert sum(name.startswith("weights") for name in names) == len(HOSTILE)
     drawn = ""
-    for source in Parsed(awkward_reported / "report" / "index.html").sources[1:]:
+    for source in Parsed(awkward_reported / "report" / "index.html").sources:
         svg = base64.b64decode(source.partition(",")[2]).decode()
         assert not ElementTree.fromstring(svg).findall(".//{*}script")
         drawn += svg
@@ -182,6 +225,6 @@ def test_an_awkward_sweep_gets_every_figure_with_names_as_text(awkward_reported)
 def test_a_browser_shows_the_page_without_errors(awkward_reported):
     with browser_page() as page:
         page.goto((awkward_reported / "report" / "index.html").as_uri())
-        assert page.locator("h3").all_inner_texts() == HOSTILE
+        assert page.locator(".card h3").all_inner_texts() == HOSTILE
         widths = page.eval_on_selector_all("img", "images => images.map(i => i.naturalWidth)")
         assert len(widths) == len(figures(awkward_reported)) and min(widths) > 100

@@ -175,3 +175,9 @@ def test_a_browser_sees_the_report_in_the_summary_run(served):
         report.get_by_text("The answer").wait_for()
         image = report.locator("#det img")
         assert image.evaluate("image => image.decode().then(() => image.naturalWidth)") > 100
+        for link, text in (("CSV", "probe_set,enrol"), ("LaTeX", "\\toprule")):
+            report.locator("#verification").get_by_role("link", name=link).click()
+            assert text in report.locator("pre:visible").inner_text()
+            report.get_by_role("link", name="Close").click()
+        report.locator("#det").get_by_role("link", name="PDF").click()
+        assert "report/figures/det.pdf" in report.locator(".sheet:visible").inner_text()
