@@ -1,23 +1,25 @@
 """Exact metrics of single scores and of every weighted sum of them, through the one kernel."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from math import frexp, ldexp
 from typing import Any
 
 import numpy as np
 
 from sweep.arrays import Floats, Indices
-from sweep.metrics.kernel.crossings import find_crossings
-from sweep.metrics.kernel.lanes import WIDTH
+from sweep.metrics.kernel.compiling import Array, compiled
+from sweep.metrics.kernel.crossings import find_crossings, new_crossing_scratch
+from sweep.metrics.kernel.lanes import WIDTH, aligned_rows
 from sweep.metrics.kernel.open_set import count_detected
-from sweep.metrics.kernel.probes import new_scratch
+from sweep.metrics.kernel.probes import GROUP_SIZE, new_scratch
+from sweep.metrics.kernel.pruning import UNROLLED
 from sweep.metrics.kernel.ranks import count_identified
 from sweep.metrics.kernel.selection import Rule, crossing
 from sweep.metrics.names import FNIR_AT, FNMR_AT, RANK, Measures, errors_allowed
 from sweep.metrics.trials import Part
 
-GROUP_SIZE = 48  # weights that share one pruning pass over the scores
-ORIGIN_SAMPLE = 8192
+ORIGIN_SAMPLE = 4096
 
 
 def measure(scores: Floats, part: Part, measures: Measures) -> dict[str, Floats]:
@@ -40,7 +42,7 @@ def search(
         An array of shape `(*choices, weights)` for each column of `measures`.
     """
     results = {name: np.full((*choices, len(weights)), np.nan) for name in measures.columns}
-    faces = list(_faces(choices, weights))
+    faces = _faces(tuple(choices), np.asarray(weights, np.float64).tobytes())
     copy = _RoughCopy(scores, part.n_genuine, len(choices))
     genuine, impostors = part.n_genuine, part.n_impostor
 
@@ -91,10 +93,13 @@ class _SimplexFace:
 
     def __init__(self, choices: Sequence[int], weights: Floats, columns: Indices) -> None:
         active = np.flatnonzero(weights[columns[0]])
+        size = len(active)
+        active = np.append(active, active[-1:].repeat(max(UNROLLED - size, 0)))
         runs = list(_neighbourhoods(weights, columns))
         self.columns = np.concatenate(runs)
         self.groups = np.cumsum([0, *map(len, runs)])
         self.weights = np.ascontiguousarray(weights[np.ix_(self.columns, active)])
+        self.weights[:, size:] = 0
         self.shape = [count if member in active else 1 for member, count in enumerate(choices)]
         self.picks = _snake(self.shape)
         first_rows = np.cumsum([0, *choices[:-1]])
@@ -106,11 +111,14 @@ class _SimplexFace:
         results[..., self.columns] = ordered
 
 
-def _faces(choices: Sequence[int], weights: Floats) -> Iterator[_SimplexFace]:
+@lru_cache(maxsize=4)
+def _faces(choices: tuple[int, ...], weight_bytes: bytes) -> list[_SimplexFace]:
+    """Kept, since finding them would cost a third of measuring one vector."""
+    weights = np.frombuffer(weight_bytes).reshape(-1, len(choices))
     patterns = (weights > 0) @ (1 << np.arange(weights.shape[1]))
     order = np.argsort(patterns, kind="stable")
-    for columns in np.split(order, 1 + np.flatnonzero(np.diff(patterns[order]))):
-        yield _SimplexFace(choices, weights, columns)
+    runs = np.split(order, 1 + np.flatnonzero(np.diff(patterns[order])))
+    return [_SimplexFace(choices, weights, columns) for columns in runs]
 
 
 def _neighbourhoods(weights: Floats, columns: Indices) -> Iterator[Indices]:
@@ -134,6 +142,12 @@ def _snake(shape: Sequence[int]) -> Indices:
     return picks
 
 
+@compiled
+def _shift(scores: Floats, scale: float, origin: float, rough: Array) -> None:
+    for i in range(len(scores)):
+        rough[i] = scores[i] * scale - origin
+
+
 class _RoughCopy:
     """The scores with their float32 copy, and the kernel's scratch space."""
 
@@ -148,11 +162,9 @@ class _RoughCopy:
         # A bound on a difference of two sums errs by at most 2 * members + 8 roundings.
         self.roundings = 2 * (2 * max(members, 4) + 8)
         n_trials = scores.shape[1]
-        self.rough = np.zeros((len(scores), n_trials + WIDTH), np.float32)
-        room = n_trials + 3 * WIDTH
-        self.pool = np.empty((members + 1, room + -room % WIDTH), np.float32)
-        self.trials, self.picked = np.empty(room, np.uint32), np.empty(room, np.uint32)
-        self.values = np.empty(room)
+        self.rough = aligned_rows(len(scores), n_trials + 2 * WIDTH)
+        self.rough[:, n_trials:] = 0
+        self.scratch = new_crossing_scratch(max(members, UNROLLED), n_trials)
 
     def centre_on(self, rule: Rule) -> None:
         """Measure each member from near its own crossing, which puts a fusion's near zero."""
@@ -163,8 +175,7 @@ class _RoughCopy:
             sample = np.concatenate([row[: self.n_genuine], row[self.n_genuine :: stride]])
             origin = crossing(sample, self.n_genuine, (rule[0] * stride, *rule[1:]))
             origins[member] = origin * self.scale
-            scaled = np.multiply(row, self.scale, out=self.values[: len(row)])
-            np.subtract(scaled, origins[member], out=self.rough[member, : len(row)])
+            _shift(row, self.scale, origins[member], self.rough[member])
         reach = np.maximum(self.highest * self.scale - origins, origins - self.lowest * self.scale)
         # One rounding in float32, one in the exact sum, and one underflow in each.
         rounding = reach * 2.0**-24 + self.magnitude * self.scale * 2.0**-53
@@ -177,16 +188,23 @@ class _RoughCopy:
     def crossings(self, face: _SimplexFace) -> tuple[Floats, Indices]:
         thresholds = np.empty((len(face.combinations), len(face.weights)))
         counts = np.empty((*thresholds.shape, 4), np.int64)
-        scratch = self.pool, self.trials, self.picked, self.values
         inputs = self._inputs(self.n_genuine, face)
-        find_crossings(*inputs, self.rule, *scratch, thresholds, counts)
+        find_crossings(
+            *inputs, self.rule, self.scratch, np.empty(len(face.weights)), thresholds, counts
+        )
         return thresholds, counts
 
     def identified(self, face: _SimplexFace, part: Part, ranks: Sequence[int]) -> Indices:
         counts = np.zeros((len(face.combinations), len(ranks), len(face.weights)), np.int64)
         scratch = new_scratch(face.weights.shape[1], GROUP_SIZE, part.n_subjects)
         inputs = self._inputs(np.array(part.offsets), face)
-        count_identified(*inputs, np.array(ranks), scratch, np.empty(len(ranks), np.int64), counts)
+        count_identified(
+            *inputs,
+            np.array(ranks),
+            scratch,
+            np.zeros((len(ranks), GROUP_SIZE), np.float32),
+            counts,
+        )
         return counts
 
     def detected(self, face: _SimplexFace, part: Part, alarms: Sequence[int]) -> Indices:
@@ -194,7 +212,7 @@ class _RoughCopy:
         size = min(GROUP_SIZE, len(face.weights))
         scratch = new_scratch(face.weights.shape[1], size, part.n_subjects)
         best, to_beat = np.empty((part.n_non_mated, size)), np.empty((len(alarms), size))
-        space = scratch, np.empty(WIDTH, np.float32), best, self.values, to_beat
+        space = scratch, np.empty(WIDTH, np.float32), best, self.scratch.values, to_beat
         count_detected(
             *self._inputs(np.array(part.offsets), face), np.array(alarms), *space, counts
         )

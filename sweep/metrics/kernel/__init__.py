@@ -8,10 +8,10 @@ never its results.
 Shared arguments:
 
 scores        (rows, trials) float64: the genuine scores, then the impostor scores
-rough         (rows, trials + WIDTH) float32: the same, each row shifted and all scaled alike
+rough         (rows, trials and padding) float32: the same, each row shifted and all scaled alike
 slack         (rows,) more than the error of any rough sum that includes the row
 combinations  (combinations, size) the rows that each fusion sums; one of them is `members`
-weights       (weights, size), all positive, each row summing to 1
+weights       (weights, size), each row summing to 1; zero only where `size` is padded to `UNROLLED`
 groups        boundaries of runs of weights that lie close together on the simplex
 offsets       mated probe p has genuine trial p and impostor trials `offsets[p]:offsets[p + 1]`
 rule          (a, b, c): a threshold *passes* if `a * impostors + b * genuine >= c`, counting the

@@ -10,7 +10,9 @@ Array = NDArray[Any]
 
 ZERO: Any = np.int64(0)  # numba would compile a function once more for the literal
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
-# For a function that makes no array. Counting references would cost a quarter of a search's time.
-compiled_in_place = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+# No function makes an array, as counting references would cost a quarter of a search's time.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+compiled = njit(cache=True, nogil=True, **_OPTIONS)
+internal = njit(no_cpython_wrapper=True, **_OPTIONS)  # quick to compile; Python must not call it
 inlined = njit(inline="always")

@@ -1,17 +1,63 @@
-"""The crossing of every fusion, which gives the EER and the FNMR at a target FMR."""
+"""The crossing of every fusion, which gives the EER and the FNMR at a target FMR.
+
+Each step keeps fewer trials: the *pool* for a group of weights, the rough sums near a guess for
+one of them, and the few that need exact sums. Genuine trials come first at each step, and each
+kind is padded to whole lanes.
+
+The loops that pack lanes do so a turn or two after loading them. A processor may hold a load back
+until it knows where earlier stores go, and here that depends on what those turns have kept.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from sweep.metrics.kernel.compiling import ZERO, Array, compiled, inlined
-from sweep.metrics.kernel.lanes import WIDTH, at_least, count_bits, first_bits, load, splat, store
-from sweep.metrics.kernel.pruning import append_trials, bounds, largest, set_floors
+from sweep.metrics.kernel.compiling import ZERO, Array, compiled, inlined, internal
+from sweep.metrics.kernel.lanes import (
+    WIDTH,
+    aligned_rows,
+    at_least,
+    count_bits,
+    first_bits,
+    load,
+    lowest_bit,
+    pack,
+    positions,
+    splat,
+    store,
+)
+from sweep.metrics.kernel.pruning import UNROLLED, bounds, largest, set_floors
 from sweep.metrics.kernel.selection import Rule, quickselect
 
-BAND = 96  # scores that are cheaper to settle exactly than to narrow down by another pass
+FEW = 3  # scores that are cheaper to settle exactly than to narrow down by another pass
+REACH = 3.0  # how far from a guess sums are kept, in usual errors of a guess
 BELOW_EVERYTHING = -1e30
 
 
-@compiled
+class CrossingScratch(NamedTuple):
+    """Working space. It has room for all trials, but only ties make a search touch much of it."""
+
+    pool: Array  # (members, room) rough scores
+    trials: Array  # the trial at each place of the pool
+    fused: Array  # rough sums
+    masks: Array  # which places of the pool those sums are of
+    values: Array  # exact sums
+    small: Array  # (3, members): zeros, each member's least weight, and its present one
+
+
+def new_crossing_scratch(members: int, n_trials: int) -> CrossingScratch:
+    room = (n_trials // WIDTH + 5) * WIDTH
+    return CrossingScratch(
+        pool=aligned_rows(members, room),
+        trials=np.empty(room, np.uint32),
+        fused=aligned_rows(1, room)[0],
+        masks=np.empty(room // WIDTH, np.int64),
+        values=np.empty(room),
+        small=np.zeros((3, members), np.float32),
+    )
+
+
+@internal
 def _prune(
     rough: Array,
     members: Array,
@@ -30,17 +76,59 @@ def _prune(
     """
     count, over = first, 0
     low, high = splat(window[0]), splat(window[1])
-    for start in range(span[0], span[1], WIDTH):
+    kept = 0
+    for start in range(span[0], span[1] + WIDTH, WIDTH):
         least, most = bounds(rough, members, start, zeros, floors, spare)
-        real = first_bits(span[1] - start)
+        if kept:
+            before = start - WIDTH
+            pack(trials, count, positions(before), kept)
+            for j in range(len(members)):
+                lanes = load(rough, members[j] * rough.shape[1] + before)
+                pack(pool, j * pool.shape[1] + count, lanes, kept)
+            count += count_bits(kept)
+        real = first_bits(max(span[1] - start, 0))
         always_over = at_least(least, high) & real
         over += count_bits(always_over)
-        count = append_trials(trials, count, start, at_least(most, low) & real & ~always_over)
+        kept = at_least(most, low) & real & ~always_over
     for j in range(len(members)):
-        member = np.uint64(members[j])
-        for i in range(np.uint64(first), np.uint64(count)):
-            pool[np.uint64(j), i] = rough[member, trials[i]]
         store(pool, j * pool.shape[1] + count, splat(BELOW_EVERYTHING))
+    return count + -count % WIDTH, over
+
+
+@internal
+def _fuse(
+    pool: Array,
+    weight: Array,
+    span: tuple[int, int],
+    window: tuple[float, float],
+    fused: Array,
+    masks: Array,
+    first: int,
+) -> tuple[int, int]:
+    """Put the rough sums of a span of the pool that lie in the window into `fused[first:]`.
+
+    `masks[start // WIDTH]` marks the lanes that were kept of those from `start`. Returns where the
+    sums end, padded to whole lanes, and how many lie over the window.
+    """
+    count, over, kept = first, 0, 0
+    low, high = splat(window[0]), splat(window[1])
+    a, b, c, stride = splat(weight[0]), splat(weight[1]), splat(weight[2]), pool.shape[1]
+    compared = summed = splat(BELOW_EVERYTHING)
+    for start in range(span[0], span[1] + WIDTH, WIDTH):
+        total = a * load(pool, start) + b * load(pool, stride + start)
+        total = total + c * load(pool, 2 * stride + start)
+        for j in range(UNROLLED, len(weight)):
+            total = total + splat(weight[j]) * load(pool, j * stride + start)
+        pack(fused, count, compared, kept)
+        count += count_bits(kept)
+        if start > span[0]:
+            too_high = at_least(summed, high)
+            over += count_bits(too_high)
+            kept = masks[np.uint64(start // WIDTH - 1)] = at_least(summed, low) & ~too_high
+        compared, summed = summed, total
+    pack(fused, count, compared, kept)
+    count += count_bits(kept)
+    store(fused, count, splat(BELOW_EVERYTHING))
     return count + -count % WIDTH, over
 
 
@@ -52,7 +140,7 @@ def _count(fused: Array, start: int, stop: int, threshold: float) -> int:
     return count
 
 
-@compiled
+@internal
 def _bracket(
     fused: Array,
     ends: tuple[int, int],
@@ -87,45 +175,54 @@ def _bracket(
             continue
         stalls += at_low - at_high == band  # tied scores cannot be split
         band = at_low - at_high
-        if band <= BAND or stalls == 3:
+        if band <= FEW or stalls == 3:
             return low, high
         # Aim just past the interpolated crossing, so that the farther end closes in.
         share = excess / (excess + shortfall)
-        overshoot = max(0.25 * BAND / band, 0.05)
+        overshoot = max(0.25 * FEW / band, 0.05)
         share += overshoot if share < 0.5 else -overshoot
         threshold = low + (high - low) * share
 
 
-@compiled
+@internal
 def _settle(
     scores: Array,
     members: Array,
     weight: Array,
-    fused: Array,
-    trials: Array,
+    scratch: CrossingScratch,
+    pooled: int,
     span: tuple[int, int],
     band: tuple[float, float],
-    picked: Array,
-    values: Array,
     first: int,
 ) -> tuple[int, int]:
-    """Put the exact sums of the pooled trials that lie in the band into `values[first:]`.
+    """Put the exact sums for a span's rough ones that lie in the band into `values[first:]`.
 
-    Returns their number, and how many lie over the band.
+    The span was fused from the pool's trials from `pooled` on. Returns the number of sums, and how
+    many lie over the band.
     """
     count = over = 0
+    block, seen = np.uint64(pooled // WIDTH), span[0]
     low, high = splat(band[0]), splat(band[1])
     for start in range(span[0], span[1], WIDTH):
-        lanes = load(fused, start)
+        lanes = load(scratch.fused, start)
         too_high = at_least(lanes, high)
         over += count_bits(too_high)
-        count = append_trials(picked, count, start, at_least(lanes, low) & ~too_high)
-    for j in range(len(members)):
-        member, share = np.uint64(members[j]), weight[j]
-        for i in range(count):
-            term = share * scores[member, trials[picked[i]]]
-            place = np.uint64(first + i)
-            values[place] = values[place] + term if j else term
+        inside = at_least(lanes, low) & ~too_high
+        while inside:
+            place = start + lowest_bit(inside)
+            while seen + count_bits(scratch.masks[block]) <= place:
+                seen += count_bits(scratch.masks[block])
+                block += np.uint64(1)
+            mask = scratch.masks[block]
+            for _ in range(place - seen):
+                mask &= mask - 1
+            trial = scratch.trials[np.uint64(np.int64(block) * WIDTH + lowest_bit(mask))]
+            total = weight[0] * scores[np.uint64(members[0]), trial]
+            for j in range(1, len(members)):
+                total += weight[j] * scores[np.uint64(members[j]), trial]
+            scratch.values[np.uint64(first + count)] = total
+            inside &= inside - 1
+            count += 1
     return count, over
 
 
@@ -139,24 +236,18 @@ def find_crossings(
     weights: Array,
     groups: Array,
     rule: Rule,
-    pool: Array,
-    trials: Array,
-    picked: Array,
-    values: Array,
+    scratch: CrossingScratch,
+    expected: Array,
     thresholds: Array,
     counts: Array,
 ) -> None:
     """Fill `thresholds` (combinations, weights) and `counts` (the same, 4) as `quickselect` does.
 
-    `pool` (size + 1, room), `trials`, `picked` and `values` are scratch space, with room for all
-    trials and 3 * WIDTH more.
+    `expected` (weights,) is working space.
     """
-    size, room = combinations.shape[1], pool.shape[1]
-    fused = pool[size]
-    zeros, floors = np.empty(size, np.float32), np.empty(size, np.float32)
-    for j in range(size):
-        zeros[j] = 0.0
-    expected = np.empty(len(weights))
+    pool, trials, fused, masks, values, small = scratch
+    size = weights.shape[1]
+    zeros, floors, shares = small[0], small[1], small[2, :size]
     latest, error = 0.0, 1000 * largest(slack, combinations[0])
     for group in range(len(groups) - 1):
         first, stop = groups[group], groups[group + 1]
@@ -172,7 +263,7 @@ def find_crossings(
                 floor = min(floor, expected[w] - 4 * error)
                 ceiling = max(ceiling, expected[w] + 4 * error)
             ends = over = (0, 0)
-            w, drift, pruned = first, 0.0, False
+            w, drift, reach, pruned = first, 0.0, REACH * error, False
             while w < stop:
                 if not pruned:
                     window = floor - 4 * tolerance, ceiling + 4 * tolerance
@@ -185,44 +276,33 @@ def find_crossings(
                     )
                     ends, over, pruned = (middle, end), (genuine_over, impostors_over), True
                 weight = weights[w]
-                for i in range(0, ends[1], WIDTH):
-                    total = splat(weight[0]) * load(pool, i)
-                    for j in range(1, size):
-                        total = total + splat(weight[j]) * load(pool, j * room + i)
-                    store(fused, i, total)
-                guess = expected[w] + drift
-                low, high = _bracket(fused, ends, over, rule, (floor, ceiling), guess, error)
+                for j in range(len(weight)):
+                    shares[j] = weight[j]
+                guess = min(max(expected[w] + drift, floor), ceiling)
+                near = max(guess - reach, floor), min(guess + reach, ceiling)
+                band = near[0] - 2 * tolerance, near[1] + 2 * tolerance
+                middle, genuine_over = _fuse(
+                    pool, shares, (ZERO, ends[0]), band, fused, masks, ZERO
+                )
+                end, impostors_over = _fuse(pool, shares, ends, band, fused, masks, middle)
+                above = over[0] + genuine_over, over[1] + impostors_over
+                low, high = _bracket(fused, (middle, end), above, rule, near, guess, error)
                 if high - low == np.inf:
-                    if low == -np.inf:
-                        floor -= ceiling - floor
-                    else:
-                        ceiling += ceiling - floor
-                    pruned = False
+                    reach *= 4
+                    if high == floor:
+                        floor, pruned = 2 * floor - ceiling, False
+                    elif low == ceiling:
+                        ceiling, pruned = 2 * ceiling - floor, False
                     continue
                 band = low - 2 * tolerance, high + 2 * tolerance
                 genuine, genuine_over = _settle(
-                    scores,
-                    members,
-                    weight,
-                    fused,
-                    trials,
-                    (ZERO, ends[0]),
-                    band,
-                    picked,
-                    values,
-                    ZERO,
+                    scores, members, weight, scratch, ZERO, (ZERO, middle), band, ZERO
                 )
                 impostors, impostors_over = _settle(
-                    scores, members, weight, fused, trials, ends, band, picked, values, genuine
+                    scores, members, weight, scratch, ends[0], (middle, end), band, genuine
                 )
-                found = quickselect(
-                    values,
-                    genuine,
-                    impostors,
-                    over[0] + genuine_over,
-                    over[1] + impostors_over,
-                    rule,
-                )
+                above = above[0] + genuine_over, above[1] + impostors_over
+                found = quickselect(values, genuine, impostors, above[0], above[1], rule)
                 thresholds[t, w] = found[0]
                 counts[t, w, 0], counts[t, w, 1] = found[1], found[2]
                 counts[t, w, 2], counts[t, w, 3] = found[3], found[4]
@@ -230,6 +310,6 @@ def find_crossings(
                 error = max(
                     0.9 * error + 0.1 * (abs(latest - guess) + 0.25 * (high - low)), tolerance
                 )
-                drift = latest - expected[w]
+                drift, reach = latest - expected[w], REACH * error
                 expected[w] = latest
                 w += 1

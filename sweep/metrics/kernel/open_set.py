@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sweep.metrics.kernel.compiling import ZERO, Array, compiled_in_place, inlined
+from sweep.metrics.kernel.compiling import ZERO, Array, compiled, inlined
 from sweep.metrics.kernel.lanes import WIDTH, at_least, first_bits, lowest_bit, splat, store
 from sweep.metrics.kernel.probes import (
     Scratch,
@@ -51,7 +51,7 @@ def _candidates_for_best(
     return count
 
 
-@compiled_in_place
+@compiled
 def count_detected(
     scores: Array,
     rough: Array,
@@ -74,7 +74,7 @@ def count_detected(
     non-mated probes reach. Their trials start at `offsets[-1]`. Working space: `lanes` (WIDTH,),
     `best` (non-mated probes, a group's weights), `values`, `to_beat` (alarms, a group's weights).
     """
-    _, shares, _, candidates, genuine, sums, reaching = scratch
+    _, shares, _, _, candidates, genuine, sums, reaching = scratch
     subjects = offsets[1] - offsets[0] + 1
     for group in range(len(groups) - 1):
         first, stop = groups[group], groups[group + 1]
@@ -103,7 +103,8 @@ def count_detected(
                 )
                 if always:
                     continue
-                count_reaching(scores, members, probe, found, n, scratch)
+                count_reaching(scores, rough, members, probe, tolerance, found, n, scratch)
+                exact_sums(scores, members, probe, shares, n, genuine)
                 for a in range(len(alarms)):
                     for w in range(n):
                         counts[c, a, first + w] += (genuine[w] > to_beat[a, w]) & (reaching[w] == 0)

@@ -1,39 +1,50 @@
 """One probe's trials under a group of weights: which of them matter, and their exact sums."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sweep.metrics.kernel.compiling import Array, inlined
-from sweep.metrics.kernel.lanes import WIDTH, at_least, count_bits, first_bits, splat
-from sweep.metrics.kernel.pruning import append_trials, bounds, set_floors
+from sweep.metrics.kernel.lanes import (
+    WIDTH,
+    at_least,
+    count_bits,
+    first_bits,
+    load,
+    magnitude,
+    ones_where_at_least,
+    smaller,
+    splat,
+    store,
+)
+from sweep.metrics.kernel.pruning import UNROLLED, append_trials, bounds, set_floors
 
-UNROLLED = 4  # sums of this many members are written out, which keeps them in registers
-
-Terms = tuple[float, float, float, float]
+GROUP_SIZE = 2 * WIDTH  # the most weights that share one pruning pass over the scores
 
 
 class Scratch(NamedTuple):
     """Working space for a group of weights."""
 
     floors: Array  # (members,) each member's least weight
-    shares: Array  # (members, weights), padded with zeros to at least `UNROLLED` members
+    shares: Array  # (members, weights)
+    rough_shares: Array  # (members, GROUP_SIZE), padded by repeating the last weight
     origins: Array  # (members,) the rough scores that bounds are measured from
     candidates: Array  # the trials that need exact sums
     genuine: Array  # (weights,) the exact sums of the genuine trial
     sums: Array  # (weights,) those of a candidate
-    reaching: Array  # (weights,) how many candidates reach the genuine sum
+    reaching: Array  # (GROUP_SIZE,) how many candidates reach the genuine sum
 
 
 def new_scratch(members: int, weights: int, subjects: int) -> Scratch:
     return Scratch(
         floors=np.empty(members, np.float32),
-        shares=np.zeros((max(members, UNROLLED), weights)),
+        shares=np.empty((members, weights)),
+        rough_shares=np.empty((members, GROUP_SIZE), np.float32),
         origins=np.empty(members, np.float32),
-        candidates=np.empty(subjects, np.uint32),
+        candidates=np.empty(subjects + WIDTH, np.uint32),
         genuine=np.empty(weights),
         sums=np.empty(weights),
-        reaching=np.empty(weights, np.int64),
+        reaching=np.empty(GROUP_SIZE, np.float32),
     )
 
 
@@ -43,6 +54,8 @@ def enter_group(weights: Array, first: int, stop: int, scratch: Scratch) -> floa
     for j in range(weights.shape[1]):
         for w in range(stop - first):
             scratch.shares[j, w] = weights[first + w, j]
+        for w in range(GROUP_SIZE):
+            scratch.rough_shares[j, w] = weights[min(first + w, stop - 1), j]
     return set_floors(weights, first, stop, scratch.floors)
 
 
@@ -78,26 +91,13 @@ def find_candidates(
 
 
 @inlined
-def _terms(scores: Array, members: Array, trial: int) -> Terms:
-    last = len(members) - 1
-    a, b, c, d = members[0], members[min(1, last)], members[min(2, last)], members[min(3, last)]
-    return scores[a, trial], scores[b, trial], scores[c, trial], scores[d, trial]
-
-
-@inlined
-def _sum(shares: Array, w: int, terms: Terms) -> float:
-    a, b, c, d = terms
-    return shares[0, w] * a + shares[1, w] * b + shares[2, w] * c + shares[3, w] * d
-
-
-@inlined
 def exact_sums(
     scores: Array, members: Array, trial: int, shares: Array, n_weights: int, sums: Array
 ) -> None:
     """A trial's fused score under each weight, added from left to right."""
-    terms = _terms(scores, members, trial)
+    a, b, c = scores[members[0], trial], scores[members[1], trial], scores[members[2], trial]
     for w in range(n_weights):
-        sums[w] = _sum(shares, w, terms)
+        sums[w] = shares[0, w] * a + shares[1, w] * b + shares[2, w] * c
     for j in range(UNROLLED, len(members)):
         term = scores[members[j], trial]
         for w in range(n_weights):
@@ -105,20 +105,52 @@ def exact_sums(
 
 
 @inlined
+def _leads(shares: Array, w: int, a: Any, b: Any, c: Any) -> Any:
+    return (
+        a * load(shares, w)
+        + b * load(shares, GROUP_SIZE + w)
+        + c * load(shares, 2 * GROUP_SIZE + w)
+    )
+
+
+@inlined
 def count_reaching(
-    scores: Array, members: Array, probe: int, n_candidates: int, n_weights: int, scratch: Scratch
+    scores: Array,
+    rough: Array,
+    members: Array,
+    probe: int,
+    tolerance: float,
+    n_candidates: int,
+    n_weights: int,
+    scratch: Scratch,
 ) -> None:
-    """Count, for each weight, the candidates whose exact sum reaches the probe's genuine one."""
-    _, shares, _, candidates, genuine, sums, reaching = scratch
-    exact_sums(scores, members, probe, shares, n_weights, genuine)
-    for w in range(n_weights):
-        reaching[w] = 0
+    """Count, for each weight, the candidates whose exact sum reaches the probe's genuine one.
+
+    Rough sums decide, with a weight in each lane, unless one of them is too close to call.
+    """
+    _, shares, rough_shares, origins, candidates, genuine, sums, reaching = scratch
+    ahead, closest = splat(tolerance), splat(np.inf)
+    first_half = second_half = splat(0)
     for i in range(n_candidates):
-        if len(members) <= UNROLLED:
-            terms = _terms(scores, members, candidates[i])
-            for w in range(n_weights):
-                reaching[w] += _sum(shares, w, terms) >= genuine[w]
-        else:
+        trial = candidates[i]
+        a = splat(rough[np.uint64(members[0]), trial] - origins[0])
+        b = splat(rough[np.uint64(members[1]), trial] - origins[1])
+        c = splat(rough[np.uint64(members[2]), trial] - origins[2])
+        first, second = _leads(rough_shares, 0, a, b, c), _leads(rough_shares, WIDTH, a, b, c)
+        for j in range(UNROLLED, len(members)):
+            lead = splat(rough[np.uint64(members[j]), trial] - origins[j])
+            first = first + lead * load(rough_shares, j * GROUP_SIZE)
+            second = second + lead * load(rough_shares, j * GROUP_SIZE + WIDTH)
+        first_half = first_half + ones_where_at_least(first, ahead)
+        second_half = second_half + ones_where_at_least(second, ahead)
+        closest = smaller(closest, smaller(magnitude(first), magnitude(second)))
+    store(reaching, 0, first_half)
+    store(reaching, WIDTH, second_half)
+    if at_least(ahead, closest):
+        exact_sums(scores, members, probe, shares, n_weights, genuine)
+        for w in range(n_weights):
+            reaching[w] = 0
+        for i in range(n_candidates):
             exact_sums(scores, members, candidates[i], shares, n_weights, sums)
             for w in range(n_weights):
-                reaching[w] += sums[w] >= genuine[w]
+                reaching[w] += np.float32(sums[w] >= genuine[w])

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-
 from sweep.metrics.kernel.compiling import Array, inlined
-from sweep.metrics.kernel.lanes import larger, load, lowest_bit, smaller, splat
+from sweep.metrics.kernel.lanes import count_bits, larger, load, pack, positions, smaller, splat
+
+UNROLLED = 3  # sums of this many members are written out, and shorter ones are padded
 
 
 @inlined
@@ -14,9 +14,12 @@ def bounds(
 ) -> tuple[Any, Any]:
     """The least and the most that any weights at or above `floors` can make of 32 trials."""
     stride = rough.shape[1]
-    least = most = load(rough, members[0] * stride + start) - splat(origins[0])
-    fixed = splat(floors[0]) * least
-    for j in range(1, len(members)):
+    a = load(rough, members[0] * stride + start) - splat(origins[0])
+    b = load(rough, members[1] * stride + start) - splat(origins[1])
+    c = load(rough, members[2] * stride + start) - splat(origins[2])
+    fixed = splat(floors[0]) * a + splat(floors[1]) * b + splat(floors[2]) * c
+    least, most = smaller(smaller(a, b), c), larger(larger(a, b), c)
+    for j in range(UNROLLED, len(members)):
         value = load(rough, members[j] * stride + start) - splat(origins[j])
         fixed = fixed + splat(floors[j]) * value
         least, most = smaller(least, value), larger(most, value)
@@ -25,11 +28,8 @@ def bounds(
 
 @inlined
 def append_trials(trials: Array, count: int, start: int, mask: int) -> int:
-    while mask:
-        trials[np.uint64(count)] = start + lowest_bit(mask)
-        mask &= mask - 1
-        count += 1
-    return count
+    pack(trials, count, positions(start), mask)
+    return count + count_bits(mask)
 
 
 @inlined

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sweep.metrics.kernel.compiling import ZERO, Array, compiled, inlined
+from sweep.metrics.kernel.compiling import ZERO, Array, compiled, inlined, internal
 
 Rule = tuple[int, int, int]
 
@@ -31,7 +31,7 @@ def _keep_side(values: Array, start: int, count: int, pivot: float, side: float)
     return np.int64(kept) - start  # type: ignore[return-value]
 
 
-@compiled
+@internal
 def quickselect(
     values: Array, genuine: int, impostors: int, genuine_over: int, impostors_over: int, rule: Rule
 ) -> tuple[float, int, int, int, int]:
