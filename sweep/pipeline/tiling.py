@@ -27,12 +27,15 @@ def tile_limits(block: Block, n_trials: int, total_rows: int) -> dict[str, int]:
         or task_bytes(sum(members.values()), n_trials) > MOST_SCORE_BYTES
     ):
         members[longest] = min(members[longest] - 1, ceil(members[longest] * 0.9))
-    return members | {"weights": weights}
+    # Norms share no work, so where one combination takes long, each has a task of its own.
+    is_long = rows_per_combination * seconds_per_row > 2 * SHORTEST_TASK_SECONDS
+    norms = 1 if is_long else len(block.axes["norm"])
+    return members | {"weights": weights, "norm": norms}
 
 
 def seconds_per_fusion_row(n_trials: int, n_parts: int) -> float:
     """Roughly, on one core."""
-    return 2e-6 + 5e-11 * n_trials / n_parts
+    return 1e-6 + 2.5e-11 * n_trials / n_parts
 
 
 def task_bytes(n_members: int, n_trials: int) -> int:

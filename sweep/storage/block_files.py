@@ -3,8 +3,10 @@
 import io
 import json
 import zlib
+from bisect import bisect_left
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 from sys import intern
 
 import pyarrow as pa
@@ -16,12 +18,15 @@ from sweep.storage.folder import Folder
 
 AXES_KEY = b"sweep.axes"
 CHECKSUM_KEY = b"sweep.crc32"  # "LENGTH:CRC" of the file's first LENGTH bytes
+# Of members' columns. The least and greatest text would cost a sixth of the time to write a file.
+_SELDOM_FILTERED = ("_method", "_strategy", "_matcher", "_kernel", "_params", "_cohort_norm")
 
 
 def encode_table(table: pa.Table, block: Block | None = None) -> pa.Buffer:
     """Parquet with plain column types, as the Arrow schema would make pandas read categories."""
     sink = io.BytesIO()
     unique = {"config_id": "DELTA_BYTE_ARRAY"} if "norm" in table.column_names else {}
+    groups = len(block.axes["part"]) if block and unique else 1  # so that dev can be read alone
     with pq.ParquetWriter(
         sink,
         table.schema,
@@ -29,9 +34,10 @@ def encode_table(table: pa.Table, block: Block | None = None) -> pa.Buffer:
         store_schema=False,
         use_dictionary=[n for n in table.column_names if n not in (*unique, "eer_threshold")],
         column_encoding=unique,
+        write_statistics=[n for n in table.column_names if not n.endswith(_SELDOM_FILTERED)],
         write_batch_size=16384,
     ) as writer:
-        writer.write_table(table)
+        writer.write_table(table, min(max(len(table) // groups, 1), 2**20))
         if block is not None:
             axes = json.dumps(block.axes, separators=(",", ":"))
             checksum = f"{sink.tell()}:{zlib.crc32(sink.getvalue())}"
@@ -43,10 +49,17 @@ def read_table(folder: Folder, name: str) -> pa.Table:
     return pq.ParquetFile(pa.py_buffer(folder.read(name))).read()
 
 
-def read_columns(files: Folder, name: str, columns: Sequence[str]) -> pa.Table:
+def read_columns(
+    files: Folder, name: str, columns: Sequence[str], rows: int | None = None
+) -> pa.Table:
+    """Some columns: whole, or their first `rows`."""
     try:
         with files.open(name) as file:
-            return pq.ParquetFile(file).read(columns, use_threads=False)
+            parquet = pq.ParquetFile(file)
+            rows = rows or parquet.metadata.num_rows
+            sizes = (parquet.metadata.row_group(n).num_rows for n in range(parquet.num_row_groups))
+            groups = range(1 + bisect_left(list(accumulate(sizes)), rows))
+            return parquet.read_row_groups(groups, columns, use_threads=False).slice(0, rows)
     except (OSError, pa.ArrowException) as error:
         raise SweepError(
             f"Cannot read {files / name}: {str(error).strip()}\nRun the sweep again to replace it."

@@ -69,8 +69,8 @@ class FusionMeans:
         return total / len(self._scenarios)
 
     def _read(self, name: str, tile: Block, column: str) -> Floats:
-        values = read_columns(self._files, name, [column])[column]
-        dev = values.slice(0, len(tile)).combine_chunks()  # the first part's rows come first
+        values = read_columns(self._files, name, [column], len(tile))[column]
+        dev = values.combine_chunks()  # the first part's rows come first
         if dev.null_count:
             return np.full(tile.shape, np.nan)
         return np.frombuffer(dev.buffers()[1], np.float64, len(tile)).reshape(tile.shape)

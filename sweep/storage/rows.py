@@ -1,6 +1,7 @@
 """The two tables' columns, and a block's rows."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import product
 from math import prod
 from typing import Any
@@ -73,34 +74,44 @@ def encode_block(
     kinds = table_columns(len(members), [name for name in measured if name not in COUNT_COLUMNS])
     columns = {name: arrow_array(values.ravel()) for name, values in measured.items()}
 
-    def along(spanned: Sequence[str]) -> pa.Array:
+    @cache
+    def along(spanned: tuple[str, ...]) -> pa.Array:
         """Each row's position in the product of some axes."""
         shape = [len(labels) if axis in spanned else 1 for axis, labels in axes.items()]
         positions = np.arange(prod(shape), dtype=np.int32).reshape(shape)
         return arrow_array(np.broadcast_to(positions, block.shape).ravel())
 
-    def add(positions: pa.Array, small: Mapping[str, Sequence[Any]]) -> None:
+    @cache
+    def constant(value: Any, kind: str) -> pa.Array:
+        return typed([value], kind).take(along(()))
+
+    def typed(values: Sequence[Any], kind: str) -> pa.Array:
+        array = arrow_array(values).cast(kind)
+        return array.dictionary_encode() if kind == "string" else array
+
+    def add(axis: str, small: Mapping[str, Sequence[Any]]) -> None:
         for name, values in small.items():
-            array = arrow_array(values).cast(kinds[name])
-            array = array.dictionary_encode() if kinds[name] == "string" else array
-            columns[name] = array.take(positions)
+            if len(set(values)) == 1:
+                columns[name] = constant(values[0], kinds[name])
+            else:
+                columns[name] = typed(values, kinds[name]).take(along((axis,)))
 
     for axis in ("repeat", "enrol"):
-        add(along([axis]), {axis: [int(label) if label else None for label in axes[axis]]})
+        add(axis, {axis: [int(label) if label else None for label in axes[axis]]})
     for axis in {"probe_set", "part", "norm"} & set(axes):
-        add(along([axis]), {axis: axes[axis]})
+        add(axis, {axis: axes[axis]})
     for axis in members or ["config"]:
         prefix, chosen = f"{axis}_" if members else "", [configs[label] for label in axes[axis]]
-        add(along([axis]), {prefix + n: [getattr(c, n) for c in chosen] for n in CONFIG_COLUMNS})
+        add(axis, {prefix + n: [getattr(c, n) for c in chosen] for n in CONFIG_COLUMNS})
     if members:
         import pyarrow.compute as pc
 
-        add(along(["weights"]), dict(zip(members, block_weights(block).T.tolist(), strict=True)))
+        add("weights", dict(zip(members, block_weights(block).T.tolist(), strict=True)))
         combinations = product(*([configs[label] for label in axes[m]] for m in members))
         starts = [combination_id(*choice) for choice in product(axes["norm"], combinations)]
         columns["config_id"] = pc.binary_join_element_wise(
-            arrow_array(starts).take(along(["norm", *members])),
-            arrow_array(axes["weights"]).take(along(["weights"])),
+            arrow_array(starts).take(along(("norm", *members))),
+            arrow_array(axes["weights"]).take(along(("weights",))),
             arrow_array(["-"])[0],
         )
     return encode_table(pa.Table.from_arrays([columns[name] for name in kinds], list(kinds)), block)

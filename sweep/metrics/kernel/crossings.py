@@ -201,7 +201,7 @@ def _settle(
     many lie over the band.
     """
     count = over = 0
-    block, seen = np.uint64(pooled // WIDTH), span[0]
+    block, mask, seen = pooled // WIDTH - 1, 0, span[0]  # `mask` starts at the sum `seen`
     low, high = splat(band[0]), splat(band[1])
     for start in range(span[0], span[1], WIDTH):
         lanes = load(scratch.fused, start)
@@ -210,15 +210,18 @@ def _settle(
         inside = at_least(lanes, low) & ~too_high
         while inside:
             place = start + lowest_bit(inside)
-            while seen + count_bits(scratch.masks[block]) <= place:
-                seen += count_bits(scratch.masks[block])
-                block += np.uint64(1)
-            mask = scratch.masks[block]
-            for _ in range(place - seen):
+            while seen + count_bits(mask) <= place:
+                seen += count_bits(mask)
+                block += 1
+                mask = scratch.masks[np.uint64(block)]
+            while seen < place:
                 mask &= mask - 1
-            trial = scratch.trials[np.uint64(np.int64(block) * WIDTH + lowest_bit(mask))]
+                seen += 1
+            trial = scratch.trials[np.uint64(block * WIDTH + lowest_bit(mask))]
             total = weight[0] * scores[np.uint64(members[0]), trial]
-            for j in range(1, len(members)):
+            total += weight[1] * scores[np.uint64(members[1]), trial]
+            total += weight[2] * scores[np.uint64(members[2]), trial]
+            for j in range(UNROLLED, len(members)):
                 total += weight[j] * scores[np.uint64(members[j]), trial]
             scratch.values[np.uint64(first + count)] = total
             inside &= inside - 1

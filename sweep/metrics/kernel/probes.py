@@ -126,10 +126,10 @@ def count_reaching(
 ) -> None:
     """Count, for each weight, the candidates whose exact sum reaches the probe's genuine one.
 
-    Rough sums decide, with a weight in each lane, unless one of them is too close to call.
+    Rough sums decide, with a weight in each lane, but for candidates that are too close to call.
     """
     _, shares, rough_shares, origins, candidates, genuine, sums, reaching = scratch
-    ahead, closest = splat(tolerance), splat(np.inf)
+    ahead, close = splat(tolerance), 0
     first_half = second_half = splat(0)
     for i in range(n_candidates):
         trial = candidates[i]
@@ -141,16 +141,17 @@ def count_reaching(
             lead = splat(rough[np.uint64(members[j]), trial] - origins[j])
             first = first + lead * load(rough_shares, j * GROUP_SIZE)
             second = second + lead * load(rough_shares, j * GROUP_SIZE + WIDTH)
-        first_half = first_half + ones_where_at_least(first, ahead)
-        second_half = second_half + ones_where_at_least(second, ahead)
-        closest = smaller(closest, smaller(magnitude(first), magnitude(second)))
+        if at_least(ahead, smaller(magnitude(first), magnitude(second))):
+            candidates[close] = trial
+            close += 1
+        else:
+            first_half = first_half + ones_where_at_least(first, ahead)
+            second_half = second_half + ones_where_at_least(second, ahead)
     store(reaching, 0, first_half)
     store(reaching, WIDTH, second_half)
-    if at_least(ahead, closest):
+    if close:
         exact_sums(scores, members, probe, shares, n_weights, genuine)
+    for i in range(close):
+        exact_sums(scores, members, candidates[i], shares, n_weights, sums)
         for w in range(n_weights):
-            reaching[w] = 0
-        for i in range(n_candidates):
-            exact_sums(scores, members, candidates[i], shares, n_weights, sums)
-            for w in range(n_weights):
-                reaching[w] += np.float32(sums[w] >= genuine[w])
+            reaching[w] += np.float32(1 if sums[w] >= genuine[w] else 0)
