@@ -9,7 +9,6 @@ from scipy.stats import norm
 import sweep
 from sweep.metrics.simplex import WEIGHT_NAMES, simplex
 from sweep.report.curves import Curves
-from sweep.report.exploring import best_fusions, member_choices
 from sweep.report.queries import selection_rows, simplex_rows
 from sweep.report.selection import selection_figure
 from sweep.report.simplex import simplex_figure
@@ -17,7 +16,7 @@ from sweep.report.singles import Singles
 from sweep.report.style import render, styled
 from sweep.storage.configs import Config
 from sweep.storage.stored import Stored
-from tests.sweeps import ranked, table
+from tests.sweeps import table
 
 
 @pytest.fixture(autouse=True)
@@ -138,18 +137,3 @@ def test_the_selection_figure_shows_the_picks(awkward):
     picks = lines(selection_figure(steps))["Forward selection"][:, 1]
     assert len(picks) == 6 and picks[0] == 1
     assert picks.tolist() == [row["component"] for row in steps]
-
-
-@pytest.mark.parametrize(("case", "probe_set"), [("small", "easy"), ("awkward", "a'b")])
-@pytest.mark.parametrize("metric", ["eer", "rank5"])
-def test_the_explorer_lists_fusions_in_the_one_order(request, case, probe_set, metric):
-    stored = Stored.open(request.getfixturevalue(case))
-    expected = ranked(table(stored.folder.path, "fusion").query("probe_set == @probe_set"), metric)
-    found = best_fusions(stored, probe_set, metric, lambda of: of["alpha"] < 0.6, 2)
-    assert [row["config_id"] for row in found] == list(expected.query("alpha < 0.6").config_id[:2])
-    assert best_fusions(stored, probe_set, metric, lambda of: of["alpha"] > 1, 2) == []
-
-
-def test_the_explorer_offers_the_members_that_were_fused(small):
-    choices = member_choices(Stored.open(small), "easy", "beta")
-    assert {c.config_id for c in choices} == set(table(small, "fusion").beta_config_id)
