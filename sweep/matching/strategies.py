@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from copy import copy
 from functools import cache, partial
 from pkgutil import resolve_name
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -87,10 +87,10 @@ class Scorer:
         for group, found in self._combine(views, compare):
             yield group[0], found["gallery"][places]
 
-    def _columns(self, features: Floats, span: Span) -> Floats:
-        # A copy, as rounding must not depend on how many other columns there are.
+    def _columns(self, features: Floats, span: Span, order: Literal["C", "K"] = "C") -> Floats:
+        # A copy by default, as rounding must not depend on how many other columns there are.
         chosen = features[:, span[0] * self.length : span[1] * self.length]
-        return np.ascontiguousarray(chosen, np.float64)
+        return np.asarray(chosen, np.float64, order)
 
     def _matcher(
         self, name: str, options: Mapping[str, Any], enrolment: Enrolment, span: Span
@@ -130,7 +130,9 @@ class Scorer:
 
     def _compare(self, probes: Floats, span: Span, targets: set[str]) -> Comparisons:
         matcher = self.matchers[span]
-        prepared = matcher.prepare(self._columns(probes, span))
+        # An SVM's probes only enter a matrix product, which rounds alike wherever its rows lie.
+        order: Literal["C", "K"] = "C" if isinstance(matcher, Distance) else "K"
+        prepared = matcher.prepare(self._columns(probes, span, order))
         return {name: matcher.compare(prepared, self.templates[span, name]) for name in targets}
 
     def _combine(

@@ -26,6 +26,10 @@ from sweep.storage.configs import Config
 
 BASES_PER_TASK = 8
 CONCAT_DIMS_PER_TASK = 12
+SMALL_TASK_SCORES = 10**7  # groups share a task up to this many, a few tenths of a second's work
+MOST_BUNDLED = 80  # configurations, as enrolling takes its time however few the trials are
+
+Group = list[Config]  # configurations that share a basis and a matcher, and are enrolled together
 
 
 class Graph:
@@ -70,20 +74,6 @@ class Graph:
         what = f"Trying {self._fit(config).title()}"
         return self.runner.call(stages.report_fit, what, 0, self.basis(config, roles), *inputs)
 
-    def enrolled(self, group: Sequence[Config], roles: Roles) -> Handle:
-        """For a group from `_groups`. One that was enrolled as part of a larger group is reused."""
-        first = group[0]
-        if (roles.key, first) not in self._enrolled:
-            people = self.enrolment(group, roles)
-            inputs = group, self.study.methods[first.method], self.basis(first, roles), people
-            size = 8 * len(roles.gallery) * feature_count(self.study, self._fit(first))
-            memory = 40 * len(roles.gallery) ** 2 + 3 * size
-            handle = self.runner.call(stages.enrol, _named(group), memory, *inputs)
-            self._add(
-                self._enrolled, {(roles.key, c): handle for c in group}, size * len(group) // 2
-            )
-        return self._enrolled[roles.key, first]
-
     def enrolment(self, group: Sequence[Config], roles: Roles) -> Enrolment:
         """The features that a group's matchers are built from, as a stage takes them."""
         gallery, training, cohort = (
@@ -99,20 +89,29 @@ class Graph:
         labels = {configs[label]: label for label in block.axes["config"]}
         measures = self.study.experiment.metrics.measures
         memory = 80 * max(len(scenario.named.trials) for scenario in scenarios)
-        for group, scorings in self._scorings(labels, scenarios):
-            own = {labels[config]: config for config in group}
-            piece = block.having(config=list(own))
-            inputs = piece, own, measures, scorings
-            yield piece, self.runner.call(stages.single_rows, _named(group), memory, *inputs)
+        by_family: dict[Config, list[Config]] = {}
+        for config in labels:
+            by_family.setdefault(self._family(config), []).append(config)
+        for family in by_family.values():
+            for together, scorings in self._scorings(family, scenarios):
+                own = {labels[config]: config for config in together}
+                piece = block.having(config=list(own))
+                inputs = piece, own, measures, scorings
+                yield piece, self.runner.call(stages.single_rows, _named(together), memory, *inputs)
 
     def scores(self, configs: Iterable[Config], scenario: Scenario) -> dict[Config, Handle]:
         """For each configuration, a handle to a mapping that holds its score vector."""
         handles: dict[Config, Handle] = {}
-        for group, [scoring] in self._scorings(configs, [scenario]):
-            memory = 8 * (len(group) + 8) * len(scenario.named.trials)
-            handle = self.runner.call(stages.score, _named(group), memory, group, scoring)
-            handles |= dict.fromkeys(group, handle)
+        for together, [scoring] in self._scorings(configs, [scenario]):
+            memory = 8 * (len(together) + 8) * len(scenario.named.trials)
+            handle = self.runner.call(stages.score, _named(together), memory, scoring)
+            handles |= dict.fromkeys(together, handle)
         return handles
+
+    def scoring(self, configs: Iterable[Config], scenario: Scenario) -> stages.Scoring:
+        """For a stage that scores all of them itself, so that their scores are never stored."""
+        bundles = (scoring for _, [scoring] in self._scorings(configs, [scenario]))
+        return stages.Scoring(scenario.named.trials, [s for own in bundles for s in own.sources])
 
     def _fitted(self, fits: Sequence[Config], roles: Roles) -> list[Handle]:
         """The bases of fits that differ only in size. Those that are new share one task."""
@@ -138,33 +137,62 @@ class Graph:
 
     def _scorings(
         self, configs: Iterable[Config], scenarios: Sequence[Scenario]
-    ) -> Iterator[tuple[list[Config], list[Any]]]:
-        """Groups of configurations, each with what scores it in each scenario of one repeat."""
+    ) -> Iterator[tuple[list[Config], list[stages.Scoring]]]:
+        """Each task's configurations, with what scores them in each scenario of one repeat."""
         groups = self._groups(configs, scenarios[0])
         by_fit: dict[Config, list[Config]] = {}
         for config in (config for group in groups for config in group):
             by_fit.setdefault(self._fit(config), []).append(config)
-        for group in groups:
-            if given := self.study.inputs.scores.get(group[0].method):
-                shared = (self.runner.share(given[scenario.case]) for scenario in scenarios)
-                trials = (scenario.named.trials for scenario in scenarios)
-                yield group, list(map(stages.OutsideScores, trials, shared))
-                continue
+        most = SMALL_TASK_SCORES // sum(len(scenario.named.trials) for scenario in scenarios)
+        for bundle in _bundles(groups, min(most, MOST_BUNDLED)):
+            matched = [group for group in bundle if group[0].method not in self.study.inputs.scores]
             for matchups in zip(*(scenario.matchups for scenario in scenarios), strict=True):
-                probes = [matchup.probes for matchup in matchups]
-                self._project_ahead(self._fit(group[0]), by_fit, matchups[0].roles, probes)
-            yield group, [self._matching(group, scenario) for scenario in scenarios]
+                roles, probes = matchups[0].roles, [matchup.probes for matchup in matchups]
+                for group in matched:
+                    self._project_ahead(self._fit(group[0]), by_fit, roles, probes)
+                self._enrol(matched, roles)
+            yield (
+                [config for group in bundle for config in group],
+                [
+                    stages.Scoring(s.named.trials, [self._source(group, s) for group in bundle])
+                    for s in scenarios
+                ],
+            )
 
-    def _matching(self, group: Sequence[Config], scenario: Scenario) -> stages.Matching:
+    def _source(self, group: Group, scenario: Scenario) -> stages.Matching | stages.OutsideScores:
+        first = group[0]
+        if given := self.study.inputs.scores.get(first.method):
+            return stages.OutsideScores(first, self.runner.share(given[scenario.case]))
         matchups = [
-            (self.enrolled(group, m.roles), self._projected(group[0], m.roles, m.probes), m.pairs)
+            (self._enrolled[m.roles.key, first], self._projected(first, m.roles, m.probes), m.pairs)
             for m in scenario.matchups
         ]
-        return stages.Matching(scenario.named.trials, matchups)
+        return stages.Matching(group, matchups)
 
-    def _groups(self, configs: Iterable[Config], scenario: Scenario) -> list[list[Config]]:
+    def _enrol(self, groups: Sequence[Group], roles: Roles) -> None:
+        """In one task. A group that was enrolled as part of a larger one is left as it is."""
+        if not (new := [group for group in groups if (roles.key, group[0]) not in self._enrolled]):
+            return
+        methods, gallery = self.study.methods, len(roles.gallery)
+        sizes = [8 * gallery * feature_count(self.study, self._fit(g[0])) for g in new]
+        handles = self.runner.call_for_several(
+            len(new),
+            stages.enrol_each,
+            _named([config for group in new for config in group]),
+            40 * gallery**2 + 2 * max(sizes) + sum(sizes),
+            [
+                (g, methods[g[0].method], self.basis(g[0], roles), self.enrolment(g, roles))
+                for g in new
+            ],
+        )
+        for group, handle, size in zip(new, handles, sizes, strict=True):
+            self._add(
+                self._enrolled, {(roles.key, c): handle for c in group}, size * len(group) // 2
+            )
+
+    def _groups(self, configs: Iterable[Config], scenario: Scenario) -> list[Group]:
         """Configurations that one task should enrol, or that one task did."""
-        groups: dict[Hashable, list[Config]] = {}
+        groups: dict[Hashable, Group] = {}
         dims: dict[Hashable, dict[int | None, int]] = {}
         for c in dict.fromkeys(configs):
             earlier = tuple(self._enrolled.get((m.roles.key, c)) for m in scenario.matchups)
@@ -206,11 +234,8 @@ class Graph:
 
         if not self.study.methods[fit.method].learns or not is_missing(fit):
             return
-        fits = [fit]
-        # A user's transformer may be slow, so each of its fits gets a task of its own.
-        if not isinstance(self.study.learner(fit.method), OwnMethod):
-            siblings = (f for f in by_fit if f != fit and fit_of(f, None) == fit_of(fit, None))
-            fits += list(filter(is_missing, siblings))[: BASES_PER_TASK - 1]
+        siblings = (f for f in by_fit if f != fit and self._family(f) == self._family(fit))
+        fits = [fit, *filter(is_missing, siblings)][:BASES_PER_TASK]
         enrolment = [rows for rows in self._enrolment_rows(by_fit[fit], roles) if rows is not None]
         self._project(fits, roles, [*enrolment, *probes])
 
@@ -246,6 +271,11 @@ class Graph:
         is_nested = self.study.methods[config.method].nested
         return fit_of(config, self._largest[fit_of(config, None)] if is_nested else config.dim)
 
+    def _family(self, config: Config) -> Config:
+        """The same for fits that may share tasks. A user's transformer may be slow, so never."""
+        is_own = isinstance(self.study.learner(config.method), OwnMethod)
+        return fit_of(config, config.dim if is_own else None)
+
     def _basis_key(self, fit: Config, roles: Roles) -> Hashable:
         """Repeats that train on the same images share a basis."""
         return fit, roles.key if self._learns_from_gallery(fit, roles) else digest(roles.train)
@@ -259,6 +289,18 @@ class Graph:
 
     def _item_size(self, config: Config) -> int:
         return prod(self.study.chain_of(config).layout.shape)
+
+
+def _bundles(groups: Iterable[Group], most: int) -> Iterator[list[Group]]:
+    """Runs of groups with at most so many configurations in all, or else single groups."""
+    bundle: list[Group] = []
+    for group in groups:
+        if bundle and sum(map(len, [*bundle, group])) > most:
+            yield bundle
+            bundle = []
+        bundle.append(group)
+    if bundle:
+        yield bundle
 
 
 def _titles(fits: Sequence[Config]) -> str:

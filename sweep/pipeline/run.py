@@ -89,6 +89,7 @@ class Run:
 
         for block, failure in self._store("single", suspects, self.runner.attempted(jobs())):
             failed.setdefault(identity(block), failure)
+        self._graph = self._graph.apart()  # the failed tasks' nodes would fail sound ones again
         self.record.failed = [
             FailedConfig(config_id=c.config_id, title=c.title(), enrol=g.enrol, reason=why.reason)
             for g in grids

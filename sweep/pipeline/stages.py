@@ -1,8 +1,9 @@
 """The steps from pixels to rows. Each is a plain function of values, and runs as one task."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from math import prod
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ Scores = Mapping[Config, Floats]
 Features = Floats | Selection  # (images, features), or a chain's output that is matched as it is
 
 PIECE_VALUES = 2**24  # of unprojected features, how many are copied out and scored at once
+MEASURED_AT_ONCE = 2**19  # scores: a call to `measure` costs as much as a small probe set
 
 
 def apply_step(link: Any, items: Selection) -> Floats:
@@ -112,6 +114,10 @@ def enrol(configs: Sequence[Config], method: Method, basis: Any, people: Enrolme
     return Enrolled(scorer, views)
 
 
+def enrol_each(groups: Iterable[tuple[Sequence[Config], Method, Any, Enrolment]]) -> list[Enrolled]:
+    return [enrol(*group) for group in groups]
+
+
 def as_matrices(people: Enrolment) -> Enrolment:
     """With arrays (images, features) in place of selections."""
     training, cohort = (None if x is None else _matrix(x) for x in (people.training, people.cohort))
@@ -124,41 +130,49 @@ def _matrix(features: Features) -> Floats:
 
 
 class Matching(NamedTuple):
-    """One scenario's probes, ready to be scored: for each matchup its gallery, features, pairs."""
+    """Configurations in one scenario: for each matchup its gallery, probes' features and pairs."""
 
-    trials: Trials
+    configs: Sequence[Config]
     matchups: list[tuple[Any, Any, Indices | None]]
 
-    def vectors(self, configs: Sequence[Config]) -> Iterator[tuple[Config, Floats]]:
+    def vectors(self, trials: Trials) -> Iterator[tuple[Config, Floats]]:
         each = [
-            enrolled.scores(probes, pairs, configs) for enrolled, probes, pairs in self.matchups
+            enrolled.scores(probes, pairs, self.configs)
+            for enrolled, probes, pairs in self.matchups
         ]
         for found in zip(*each, strict=True):
             pieces = [scores.ravel() for _, scores in found]
             joined = np.concatenate(pieces) if pieces[1:] else pieces[0]
-            yield found[0][0], joined[self.trials.order]
+            yield found[0][0], joined.take(trials.order)
 
 
 class OutsideScores(NamedTuple):
     """Takes the place of a `Matching` for a score file."""
 
-    trials: Trials
+    config: Config
     scores: Any
 
-    def vectors(self, configs: Sequence[Config]) -> Iterator[tuple[Config, Floats]]:
-        yield configs[0], self.scores
+    def vectors(self, trials: Trials) -> Iterator[tuple[Config, Floats]]:
+        yield self.config, self.scores
 
 
-def score(configs: Sequence[Config], scoring: Matching | OutsideScores) -> Scores:
+class Scoring(NamedTuple):
+    """All that one task scores in one scenario."""
+
+    trials: Trials
+    sources: list[Matching | OutsideScores]
+
+    def vectors(self) -> Iterator[tuple[Config, Floats]]:
+        return (found for source in self.sources for found in source.vectors(self.trials))
+
+
+def score(scoring: Scoring) -> Scores:
     """Score vectors, in the order of the trials."""
-    return dict(scoring.vectors(configs))
+    return dict(scoring.vectors())
 
 
 def single_rows(
-    block: Block,
-    configs: Mapping[str, Config],
-    measures: Measures,
-    scorings: Sequence[Matching | OutsideScores],
+    block: Block, configs: Mapping[str, Config], measures: Measures, scorings: Sequence[Scoring]
 ) -> pa.Buffer:
     """The file of a block of one repeat. Scores are measured where they are made, then dropped.
 
@@ -168,10 +182,10 @@ def single_rows(
     measured = empty_columns(block, measures)
     places = {configs[label]: index for index, label in enumerate(block.axes["config"])}
     for probe_set, scoring in enumerate(scorings):
-        for config, vector in scoring.vectors(list(places)):
+        vectors, count = scoring.vectors(), max(1, MEASURED_AT_ONCE // len(scoring.trials))
+        while batch := dict(islice(vectors, count)):
             for number, part in enumerate(scoring.trials.parts):
-                where = probe_set, number, slice(places[config], places[config] + 1)
-                fill_columns(
-                    measured, where, part, measure(vector[None, part.span], part, measures)
-                )
+                rows = [vector[part.span] for vector in batch.values()]
+                found = measure(np.stack(rows) if rows[1:] else rows[0][None], part, measures)
+                fill_columns(measured, (probe_set, number, [places[c] for c in batch]), part, found)
     return encode_block(block, configs, measured)

@@ -37,9 +37,9 @@ def test_each_basis_is_fitted_once_and_read_from_shared_memory(ray_session, tmp_
 
     entries = [json.loads(line) for line in log.read_text().splitlines()]
     fits = Counter(entry["what"] for entry in entries if entry["stage"] == "fit")
-    assert fits == {f"Fitting {b}": 2 for b in ("pca 10", "2dpca 3", "2dlda 4", "csa 4", "csa 6")}
+    assert fits == {f"Fitting {b}": 2 for b in ("pca 10", "2dpca 3", "2dlda 4", "csa 4, csa 6")}
     reads = [entry for entry in entries if "mapping" in entry]
     assert {entry["method"] for entry in reads} == {"pca", "2dpca", "2dlda", "csa"}
     assert all("plasma" in entry["mapping"] for entry in reads)
-    assert Counter(entry["stage"] for entry in entries)["enrol"] == 2 * 7
+    assert Counter(entry["stage"] for entry in entries)["enrol_each"] == 2 * 4
     assert os.getpid() not in {entry["process"] for entry in entries}

@@ -6,6 +6,7 @@ import pickle
 import shutil
 import threading
 import time
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,9 @@ import tomli_w
 import sweep
 from sweep.datasets.readers.synthetic import Synthetic, generate
 from sweep.engine import cluster
+from sweep.matching import svm
 from sweep.storage.folder import Folder
+from tests.pipeline.in_process import run_in_process
 from tests.sweeps import SMALL, assert_same_rows, command, table
 
 pytestmark = pytest.mark.usefixtures("ray_session")
@@ -128,6 +131,21 @@ def test_a_failure_takes_no_configuration_of_its_task_with_it(tmp_path):
     with pytest.raises(sweep.SweepError, match=r"1 configuration failed.*\n.*t-norm:") as run:
         sweep.run(experiment, tmp_path)
     assert set(run.value.results.single.cohort_norm) == {"none"}
+
+
+def test_a_failed_enrolment_is_not_held_against_its_task_mates_later(tmp_path):
+    """The winners are scored after the failure of the task that enrolled both."""
+    vectors, subjects = np.random.default_rng(0).normal(size=(40, 6, 5)), np.arange(40) // 5
+    experiment = {"data": {"arrays": {"images": vectors, "subjects": subjects}}}
+    experiment |= {"methods": {"raw": {"matchers": ["svm"]}}, "svm": {"c": [1, 2]}}
+    solve = svm.solve
+
+    def picky(gram, subjects, c, tolerance):
+        return solve(gram, subjects, c, tolerance) if c == 1 else 1 / 0
+
+    with patch.object(svm, "solve", picky):
+        results = run_in_process(experiment, tmp_path)
+    assert set(results.single.c) == {1} and results.answer().probe_sets
 
 
 @pytest.mark.slow
