@@ -79,7 +79,8 @@ def fit_regression(
         Fuser(tuple(members), norms, fit[:-1].tolist(), float(fit[-1]))
         for fit in _cross_validate(inputs, sample < dev.n_genuine, folds[sample])
     )
-    vector = whole.of_vectors(vectors)
+    vector, rest = np.empty(len(trials)), slice(dev.span.stop, None)
+    vector[rest] = whole([vectors[member][rest] for member in members])
     for fold, fuser in enumerate(without_fold):
         left_out = np.flatnonzero(folds == fold)
         vector[left_out] = fuser([scores[left_out] for scores in on_dev])

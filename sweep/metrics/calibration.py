@@ -11,7 +11,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import entr
 
 from sweep.arrays import Floats
-from sweep.metrics.logistic import fit_logistic
+from sweep.metrics.logistic import fit_logistic, softplus
 from sweep.metrics.norms import fit_norm, normalise
 
 TOLERANCE = 1e-7
@@ -43,7 +43,7 @@ class Calibration(NamedTuple):
 
 def cllr(ratios: Floats, n_genuine: int) -> float:
     """The cost of log-likelihood ratios in bits: 0 if they are perfect, 1 if they say nothing."""
-    costs = np.logaddexp(0, -ratios[:n_genuine]), np.logaddexp(0, ratios[n_genuine:])
+    costs = softplus(-ratios[:n_genuine]), softplus(ratios[n_genuine:])
     return float(costs[0].mean() + costs[1].mean()) / (2 * log(2))
 
 

@@ -1,13 +1,17 @@
 """Logistic regression of genuine against impostor trials."""
 
 import numpy as np
-from scipy.special import expit
 
 from sweep.arrays import Floats
 
 TOLERANCE = 1e-4
 MAX_STEPS = 100
 MAX_HALVINGS = 20
+
+
+def softplus(values: Floats) -> Floats:
+    """`np.logaddexp(0, values)`, from functions that NumPy vectorises."""
+    return np.log1p(np.exp(-np.abs(values))) + np.maximum(values, 0)
 
 
 def fit_logistic(
@@ -34,7 +38,8 @@ def fit_logistic(
 
     def loss_and_errors(point: Floats) -> tuple[float, Floats]:
         margins = point @ design
-        return shares @ np.logaddexp(0, -margins) + ridge @ point**2 / 2, expit(-margins)
+        losses = softplus(-margins)
+        return shares @ losses + ridge @ point**2 / 2, np.exp(-margins - losses)
 
     point, gain = np.zeros(len(design)) if start is None else start, np.inf
     loss, errors = loss_and_errors(point)

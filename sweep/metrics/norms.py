@@ -9,7 +9,7 @@ Scores = NDArray[np.float64]
 
 NORMS: dict[str, Callable[[Scores], tuple[float, float]]] = {
     "none": lambda reference: (0.0, 1.0),
-    "zscore": lambda reference: (float(reference.mean()), float(reference.std())),
+    "zscore": lambda reference: (float(m := reference.mean()), float(reference.std(mean=m))),
     "minmax": lambda reference: (float(reference.min()), float(np.ptp(reference))),
 }
 
@@ -17,7 +17,8 @@ NORMS: dict[str, Callable[[Scores], tuple[float, float]]] = {
 def fit_norm(norm: str, reference: Scores) -> tuple[float, float]:
     """The shift and scale of `(score - shift) / scale`. Constant scores are only shifted."""
     shift, scale = NORMS[norm](reference)
-    return shift, scale if reference.min() < reference.max() else 1.0
+    varies = reference[0] != reference[-1] or reference.min() < reference.max()
+    return shift, scale if varies else 1.0
 
 
 def normalise(
@@ -34,7 +35,7 @@ def fuse(
     members: Sequence[Scores], norms: Sequence[tuple[float, float]], weights: Sequence[float]
 ) -> Scores:
     """The weighted sum of normalised scores, added from left to right as the search adds them."""
-    total = np.zeros_like(members[0])
+    total, term = np.zeros_like(members[0]), np.empty_like(members[0])
     for scores, norm, weight in zip(members, norms, weights, strict=True):
-        total += weight * normalise(scores, norm)
+        total += np.multiply(weight, normalise(scores, norm, term), out=term)
     return total

@@ -9,6 +9,7 @@ from sweep.evaluation.fusers import LogisticBaseline
 from sweep.evaluation.regression import Regression, regression_members, regression_scores
 from sweep.evaluation.winners import Question, evaluate
 from sweep.pipeline.graph import Graph
+from sweep.pipeline.stages import Scores, Scoring, score
 from sweep.protocol.named_trials import NamedTrials
 from sweep.protocol.scenario import Case, Scenario
 from sweep.runner import Handle, Runner
@@ -84,15 +85,23 @@ def scores_of(
     """As `Graph.scores`, but the regression's `config` may be among the configurations."""
     if not regression or regression.config not in configs:
         return graph.scores(configs, scenario)
-    handles = graph.scores([config for config in configs if config != regression.config], scenario)
-    scored = list(dict.fromkeys(graph.scores(regression.members, scenario).values()))
-    trials = scenario.named.trials
+    others = [config for config in configs if config != regression.config]
+    scored = list(dict.fromkeys([*others, *regression.members]))
     what, memory = (
         f"Fitting a {regression.title()}",
-        (2 * len(regression.members) + 64) * len(trials),
+        8 * (len(scored) + 16) * len(scenario.named.trials),
     )
-    handle = graph.runner.call(regression_scores, what, memory, regression, trials, scored)
-    return handles | {regression.config: handle}
+    inputs = regression, others, graph.scoring(scored, scenario)
+    return dict.fromkeys(configs, graph.runner.call(score_with_regression, what, memory, *inputs))
+
+
+def score_with_regression(
+    regression: Regression, others: Sequence[Config], scoring: Scoring
+) -> Scores:
+    """A stage that keeps only the scores of the regression and of some other configurations."""
+    vectors = score(scoring)
+    kept = {config: vectors[config] for config in others}
+    return {**kept, **regression_scores(regression, scoring.trials, [vectors])}
 
 
 def choose_and_save_winners(stored: Stored, graph: Graph) -> Summary:
