@@ -35,13 +35,14 @@ def score_matrices(
     method: str,
     dims: Sequence[int],
     strategies: Sequence[str],
+    tolerance: float = 1e-3,
 ) -> Iterator[tuple[int, str, np.ndarray]]:
     """Yield dim, strategy and the images x subjects scores, sharing all that the dims allow."""
     training = images[gallery].astype(float)
     training -= training.mean(axis=0)
 
     def match(kernel: np.ndarray) -> np.ndarray:
-        return svm_scores(kernel, gallery, labels[gallery])
+        return svm_scores(kernel, gallery, labels[gallery], tolerance)
 
     def gram(features: np.ndarray) -> np.ndarray:
         centred = features - features[gallery].mean(axis=0)
@@ -77,7 +78,9 @@ def score_matrices(
                     yield dim, strategy, weighted / values[:dim].sum()
 
 
-def svm_scores(kernel: np.ndarray, gallery: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def svm_scores(
+    kernel: np.ndarray, gallery: np.ndarray, labels: np.ndarray, tolerance: float
+) -> np.ndarray:
     """One SVM per subject, from the images x gallery products of centred features."""
     square = kernel[gallery]
     scale = square.trace() / len(gallery)
@@ -86,7 +89,7 @@ def svm_scores(kernel: np.ndarray, gallery: np.ndarray, labels: np.ndarray) -> n
     biases = np.zeros(labels.max() + 1)
     with config_context(assume_finite=True, skip_parameter_validation=True):
         for subject in range(len(biases)):
-            svm = SVC(C=10, kernel="precomputed").fit(square, labels == subject)
+            svm = SVC(C=10, kernel="precomputed", tol=tolerance).fit(square, labels == subject)
             weights[svm.support_, subject], biases[subject] = svm.dual_coef_[0], svm.intercept_[0]
     return kernel @ (weights / scale) + biases
 
