@@ -15,6 +15,7 @@ from sweep.metrics.logistic import fit_logistic, softplus
 from sweep.metrics.norms import fit_norm, normalise
 
 TOLERANCE = 1e-7
+FIRST_GUESS_IMPOSTORS = 4000
 
 
 class Calibration(NamedTuple):
@@ -34,7 +35,10 @@ class Calibration(NamedTuple):
         genuine, impostor = inputs[:n_genuine], inputs[n_genuine:]
         overlap = genuine.min() < impostor.max() and impostor.min() < genuine.max()
         penalty = 0 if overlap else None
-        [slope], intercept = fit_logistic(inputs[None], n_genuine, penalty, tolerance=TOLERANCE)
+        # A fit to some of the impostors leaves few steps to take over all of them.
+        some = np.append(genuine, impostor[:: 1 + len(impostor) // FIRST_GUESS_IMPOSTORS])
+        guess = np.append(*fit_logistic(some[None], n_genuine))
+        [slope], intercept = fit_logistic(inputs[None], n_genuine, penalty, guess, TOLERANCE)
         return cls(norm, float(slope), intercept)
 
     def __call__(self, scores: Floats) -> Floats:

@@ -185,10 +185,14 @@ class Graph:
                 for g in new
             ],
         )
-        for group, handle, size in zip(new, handles, sizes, strict=True):
-            self._add(
-                self._enrolled, {(roles.key, c): handle for c in group}, size * len(group) // 2
-            )
+        for group, handle in zip(new, handles, strict=True):
+            nodes = {(roles.key, config): handle for config in group}
+            self._add(self._enrolled, nodes, self._template_bytes(group, roles))
+
+    def _template_bytes(self, group: Group, roles: Roles) -> int:
+        first, widths = group[0], {feature_count(self.study, config) for config in group}
+        templates = len(roles.subjects if first.kernel == "linear" else roles.gallery)
+        return 8 * templates * (sum(widths) if first.strategy == "concat" else max(widths))
 
     def _groups(self, configs: Iterable[Config], scenario: Scenario) -> list[Group]:
         """Configurations that one task should enrol, or that one task did."""
