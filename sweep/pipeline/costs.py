@@ -28,7 +28,7 @@ TASK = 0.01  # a task, in Ray
 COPY = 2e-9  # a value that is copied, or passed over once
 PRODUCT = 5e-11  # a multiplication and addition within a product of matrices
 EIGEN = 2e-10  # the cube of the side of a matrix that is decomposed
-SVM = 1e-9  # a subject, times the square of the gallery's size
+SVM = 4e-10  # a subject, times the square of the gallery's size
 TRIAL = 2e-8  # a trial that is measured for a single row
 WINNER = 5e-7  # a trial that is measured for a winner, with its intervals and curves
 

@@ -32,7 +32,8 @@ def test_pixels_lbp_and_whitened_pca_reach_their_accuracies(lfw, ray_session, tm
     found = {w.name: (w.metrics["accuracy"], w.metrics["accuracy_se"]) for w in outcome.winners}
     assert found["pixels"] == pytest.approx((0.5882, 0.0078), abs=5e-5)
     assert found["histograms"] == pytest.approx((0.6508, 0.0036), abs=5e-5)
-    assert found["pca"][0] == pytest.approx(0.704, abs=0.005)  # that figure is of a randomised SVD
+    # The reference has a randomised SVD, whose last axes differ from the exact ones.
+    assert found["pca"][0] == pytest.approx(0.704, abs=0.01)
 
 
 def test_the_shipped_file_sweeps_features_dimensions_and_a_fusion(lfw, tmp_path):
