@@ -1,5 +1,5 @@
 # One image for the head and the workers. Build it from the repository's root:
-#   docker build -f experiments/cluster/Dockerfile -t REGISTRY/subspace-sweep:0.1.0 .
+#   docker build -f experiments/cluster/Dockerfile -t REGISTRY/subspace-sweep:0.2.0 .
 FROM python:3.11-slim
 
 # KubeRay's health probes may call wget.

@@ -25,7 +25,7 @@ spec:
         spec:
           containers:
             - name: head
-              image: REGISTRY/subspace-sweep:0.1.0
+              image: REGISTRY/subspace-sweep:0.2.0
               envFrom:
                 - secretRef:
                     name: sweep-s3
@@ -48,7 +48,7 @@ spec:
           spec:
             containers:
               - name: worker
-                image: REGISTRY/subspace-sweep:0.1.0
+                image: REGISTRY/subspace-sweep:0.2.0
                 resources:
                   requests: { cpu: "16", memory: 32Gi }
                   limits: { cpu: "16", memory: 32Gi }
