@@ -21,6 +21,8 @@ def write_result(result: DuckDBPyRelation, format: str, file: Path | None = None
     columns = {"csv": _csv_columns, "json": _json_columns}.get(format, lambda _: "*")(result)
     # That optimiser answers a large LIMIT by holding and sorting all its rows.
     result.query("query_result", "SET disabled_optimizers = 'late_materialization'")
+    if format == "json":  # in parallel, it holds most of the text until its turn to be written
+        result.query("query_result", "SET threads = 1")
     with nullcontext(str(file.expanduser().absolute())) if file else _to_stdout() as target:
         copy = f"COPY (SELECT {columns} FROM query_result) TO {literal(target)}"
         result.query("query_result", f"{copy} ({COPY_OPTIONS[format]})")
