@@ -1,14 +1,13 @@
 """The feature steps for one image, straight from their equations. Nothing here uses the package."""
 
 import numpy as np
+import scipy  # loads a submodule on first use, so the benchmark's peers pay only for theirs
 from PIL import Image
-from scipy.ndimage import gaussian_filter
-from scipy.signal import fftconvolve
 
 
 def tan_triggs(image, gamma=0.2, sigma0=1, sigma1=2, alpha=0.1, tau=10):
     x = image**gamma
-    x = gaussian_filter(x, sigma0) - gaussian_filter(x, sigma1)
+    x = scipy.ndimage.gaussian_filter(x, sigma0) - scipy.ndimage.gaussian_filter(x, sigma1)
     x /= np.mean(np.abs(x) ** alpha) ** (1 / alpha)
     x /= np.mean(np.minimum(np.abs(x), tau) ** alpha) ** (1 / alpha)
     return tau * np.tanh(x / tau)
@@ -24,6 +23,10 @@ BINS = np.array([UNIFORM.index(code) if code in UNIFORM else 58 for code in rang
 
 
 def lbp(image, radius=2, grid=8, root=True):
+    return cell_histograms(lbp_bins(image, radius), grid, root)
+
+
+def lbp_bins(image, radius=2):
     height, width = np.subtract(image.shape, 2 * radius)
 
     def shifted(down, right):
@@ -42,7 +45,7 @@ def lbp(image, radius=2, grid=8, root=True):
             neighbour += v * (1 - u) * shifted(top + 1, left)
             neighbour += v * u * shifted(top + 1, left + 1)
         codes |= (neighbour >= least).view(np.uint8) << bit
-    return cell_histograms(BINS[codes], grid, root)
+    return BINS[codes]
 
 
 def cell_histograms(bins, grid=8, root=True):
@@ -63,7 +66,8 @@ def gabor(image, scales=5, orientations=8, stride=8):
         mirrored = np.pad(image, reach, mode="symmetric")
         for angle in np.pi * np.arange(orientations) / orientations:
             wave = np.exp(1j * k * (x * np.cos(angle) + y * np.sin(angle)))
-            response = fftconvolve(mirrored, envelope * (wave - np.exp(-(sigma**2) / 2)), "valid")
+            wavelet = envelope * (wave - np.exp(-(sigma**2) / 2))
+            response = scipy.signal.fftconvolve(mirrored, wavelet, "valid")
             magnitudes.append(np.abs(response)[::stride, ::stride])
     return np.ravel(magnitudes)
 

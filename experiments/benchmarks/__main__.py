@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from experiments.benchmarks import features, kernels, loading, report, sweeps
+from experiments.benchmarks import features, kernels, loading, real_faces, report, sweeps
 from experiments.benchmarks.harness import CORES, Line, timed
 
 
@@ -22,6 +22,8 @@ CASES = {
     for case in (
         sweeps.paper_grid,
         sweeps.galleries,
+        real_faces.yale_b_starter,
+        real_faces.lfw_folds,
         sweeps.exhaustive,
         sweeps.query_output,
         sweeps.thousand_subjects,

@@ -21,6 +21,7 @@ STRATEGIES = {
     "csa": ("concat",),
 }
 IMAGES_AT_ONCE = 64
+TOLERANCE = 1e-3
 
 
 def possible_dims(method: str, images: np.ndarray, gallery: np.ndarray) -> list[int]:
@@ -35,7 +36,7 @@ def score_matrices(
     method: str,
     dims: Sequence[int],
     strategies: Sequence[str],
-    tolerance: float = 1e-3,
+    tolerance: float = TOLERANCE,
 ) -> Iterator[tuple[int, str, np.ndarray]]:
     """Yield dim, strategy and the images x subjects scores, sharing all that the dims allow."""
     training = images[gallery].astype(float)
@@ -79,7 +80,7 @@ def score_matrices(
 
 
 def svm_scores(
-    kernel: np.ndarray, gallery: np.ndarray, labels: np.ndarray, tolerance: float
+    kernel: np.ndarray, gallery: np.ndarray, labels: np.ndarray, tolerance: float = TOLERANCE
 ) -> np.ndarray:
     """One SVM per subject, from the images x gallery products of centred features."""
     square = kernel[gallery]

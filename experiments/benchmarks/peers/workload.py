@@ -4,7 +4,7 @@ import argparse
 import csv
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,8 +57,8 @@ def load(folder: Path, galleries_file: Path | None) -> Workload:
     return Workload(images, labels, galleries, probes)
 
 
-def write_rows(rows: Iterable[dict], path: Path) -> None:
+def write_rows(rows: Iterable[dict], path: Path, columns: Sequence[str] = COLUMNS) -> None:
     with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, COLUMNS)
+        writer = csv.DictWriter(file, columns)
         writer.writeheader()
         writer.writerows(rows)
