@@ -29,8 +29,8 @@ class Selection(NamedTuple):
         if len(self.batches) == 1:
             return _rows(self.batches[0], place)
         items = np.empty((len(place), *self.item_shape))
-        for batch in np.unique(batch_of):
-            items[batch_of == batch] = _rows(self.batches[batch], place[batch_of == batch])
+        for at, (batch, row) in enumerate(zip(batch_of.tolist(), place.tolist(), strict=True)):
+            items[at] = self.batches[batch][row]
         return items
 
     def pieces(self, size: int) -> Iterator[Floats]:
