@@ -13,6 +13,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Indices
 from sweep.methods.basis import Basis
+from sweep.methods.moments import Moments, pooled
 
 if TYPE_CHECKING:
     from sweep.methods.estimators import CSA, LDA, LDA2D, PCA, PCA2D, SelectedPCA
@@ -52,6 +53,8 @@ class Method:
         supervised: it needs a training subject with two images.
         sees_gallery: its function also takes `gallery`, where that is not the training set.
         needs_images: it takes no vectors.
+        from_moments: for a nested method that needs only the mean and the scatter matrix, the
+            function that takes those and the dimension.
         learns: if not, it has no dimensions, and its function takes only the shape of an item.
     """
 
@@ -65,6 +68,7 @@ class Method:
     supervised: bool = False
     sees_gallery: bool = False
     needs_images: bool = False
+    from_moments: str | None = None
     learns: bool = True
 
     def fit(
@@ -102,13 +106,24 @@ class Method:
             raise ValueError("this method needs two images of some subject")
         items = np.require(items, np.float64, ["C_CONTIGUOUS", "WRITEABLE"])
         mean = items.mean(axis=0)
-        if not np.isfinite(mean).all():
-            raise ValueError("the training set holds NaN or infinite values")
+        _require_finite(mean)
         items -= mean
         options = {**self.params, **params, **({"gallery": gallery} if self.sees_gallery else {})}
         if self.nested:
             return [fit(items, mean, labels, max(dims), **options)] * len(dims)
         return fit(items, mean, labels, dims, **options)
+
+    def fit_moments(self, subsets: Sequence[Moments], dim: int) -> Basis:
+        """Like `fit`, to rounding error, from the moments of disjoint subsets of the items."""
+        assert self.from_moments
+        mean, scatter = pooled(subsets)
+        _require_finite(mean)
+        return resolve_name(self.from_moments)(mean, scatter, dim)
+
+
+def _require_finite(mean: Floats) -> None:
+    if not np.isfinite(mean).all():
+        raise ValueError("the training set holds NaN or infinite values")
 
 
 def _rank(size: Training) -> int:
@@ -129,7 +144,13 @@ def _shorter_side(size: Training) -> int:
 
 METHODS = {
     "raw": Method("sweep.methods.raw:Flattening", matchers=("cosine",), learns=False),
-    "pca": Method("sweep.methods.pca:fit", range(30, 211, 30), _rank, nested=True),
+    "pca": Method(
+        "sweep.methods.pca:fit",
+        range(30, 211, 30),
+        _rank,
+        nested=True,
+        from_moments="sweep.methods.pca:fit_scatter",
+    ),
     "pca_fs": Method(
         "sweep.methods.pca_fs:fit",
         range(1, 101),

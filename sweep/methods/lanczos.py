@@ -8,6 +8,7 @@ from sweep.methods.linalg import NEGLIGIBLE, Spectrum, eigen, whole_spectrum
 
 LEADING = 256  # always this many, so that no axis depends on how many were asked for
 BLOCK = 16
+STRIP = 8
 SIZES = range(1088, 2049, 192)  # of the Krylov space, at which to look for convergence
 RESIDUAL = 1e-13  # this and the gap are relative to the largest eigenvalue
 LEAST_GAP = 1e-9
@@ -33,7 +34,7 @@ def _block_lanczos(matrix: Floats) -> tuple[Floats, Floats] | None:
     krylov[:BLOCK] = np.linalg.qr(np.random.default_rng(0).normal(size=(len(matrix), BLOCK))).Q.T
     for size in range(BLOCK, SIZES[-1] + 1, BLOCK):
         newest, recent = slice(size - BLOCK, size), slice(max(0, size - 2 * BLOCK), size)
-        block = krylov[newest] @ matrix
+        block = _times(krylov[newest], matrix)
         projected[newest, recent] = block @ krylov[recent].T
         block -= projected[newest, recent] @ krylov[recent]
         block -= block @ krylov[:size].T @ krylov[:size]
@@ -49,6 +50,14 @@ def _block_lanczos(matrix: Floats) -> tuple[Floats, Floats] | None:
         if (residuals < RESIDUAL * values[0] * np.linalg.norm(axes, axis=1)).all():
             return values[:LEADING], axes[:LEADING]
     return None
+
+
+def _times(block: Floats, matrix: Floats) -> Floats:
+    """`block @ matrix`, in strips so thin that BLAS reads them in place instead of copying them."""
+    columns, product = block.T.copy(), np.empty(block.shape[::-1])
+    for start in range(0, len(matrix), STRIP):
+        np.matmul(matrix[start : start + STRIP], columns, out=product[start : start + STRIP])
+    return product.T.copy()
 
 
 def _count_above(matrix: Floats, floor: float) -> int:

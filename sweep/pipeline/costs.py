@@ -16,6 +16,7 @@ from sweep.matching import MATCHERS
 from sweep.methods.pca import LARGE
 from sweep.pipeline.chains import Chain
 from sweep.pipeline.fits import fit_of, largest_dims
+from sweep.pipeline.fold_moments import moments_bytes, shared_folds
 from sweep.pipeline.grid import Grid
 from sweep.pipeline.study import Study
 from sweep.pipeline.tiling import seconds_per_fusion_row
@@ -140,15 +141,21 @@ class Cost:
         probes = [len(matchup.probes) for matchup in matchups]
         projected, nodes = len(roles.gallery) + len(roles.cohort) + sum(probes), 0
         trainings = len({s.matchups[0].roles.train.tobytes() for s in grid.scenarios})
+        moments: dict[str, tuple[str | None, int]] = {}  # methods on one chain share them
         for fit, share in fits.items():
             size = study.chain_of(fit).layout.size
             seconds, values = _fitting(study, fit, len(roles.train))
+            if folds := shared_folds(study.methods[fit.method], roles, size):
+                seconds -= (1 - 1 / len(folds)) * PRODUCT * len(roles.train) * size**2 / 2
+                moments[study.chain_of(fit).key] = fit.features, repeats * moments_bytes(size)
             self.seconds += share * trainings * (TASK + seconds)
             self.seconds += share * repeats * projected * size * (COPY + PRODUCT * (fit.dim or 1))
             nodes += 8 * projected * feature_count(study, fit)
             what = f"Fitting {fit.title()} on {len(roles.train):,} images of {size:,} values"
             remedy = "Set a smaller preprocess.size, or train on fewer images."
             self._demand(8 * values, what, remedy)
+        for name, size in moments.values():
+            self.features[str(name)] += size
         self.nodes = max(self.nodes, nodes, min(repeats * nodes, KEPT_BYTES))
 
     def _add_matching(

@@ -15,6 +15,7 @@ from sweep.pipeline import stages
 from sweep.pipeline.costs import KEPT_BYTES, feature_count
 from sweep.pipeline.feature_batches import FeatureBatches
 from sweep.pipeline.fits import fit_of, largest_dims
+from sweep.pipeline.fold_moments import fit_folds, moments_bytes, moments_of, shared_folds
 from sweep.pipeline.own import OwnMethod
 from sweep.pipeline.projection import project
 from sweep.pipeline.selection import Selection
@@ -42,6 +43,7 @@ class Graph:
         self.study, self.runner = study, runner
         self._features = FeatureBatches(study, runner)
         self._largest = largest_dims(configs)
+        self._moments: dict[Hashable, Handle] = {}
         self._bases: dict[Hashable, Handle] = {}
         self._projections: dict[Hashable, Handle] = {}
         self._enrolled: dict[Hashable, Handle] = {}
@@ -117,23 +119,33 @@ class Graph:
         """The bases of fits that differ only in size. Those that are new share one task."""
         keys = {fit: self._basis_key(fit, roles) for fit in fits}
         if new := [fit for fit in fits if keys[fit] not in self._bases]:
-            first, gallery = new[0], None
-            if self._learns_from_gallery(first, roles):
-                gallery = self._select(first, roles.gallery), roles.gallery_labels
-            size, count = self._item_size(first), len(roles.train)
-            handles = self.runner.call_for_several(
-                len(new),
-                stages.fit,
-                f"Fitting {_titles(new)}",
-                32 * count * size,
-                *(self.study.learner(first.method), new),
-                *(self._select(first, roles.train), roles.train_labels, gallery),
-            )
+            first, size, count = new[0], self._item_size(new[0]), len(roles.train)
+            what, memory = f"Fitting {_titles(new)}", 32 * count * size
+            stage, *inputs = self._fitting(new, roles)
+            handles = self.runner.call_for_several(len(new), stage, what, memory, *inputs)
             needs_images = self.study.methods[first.method].needs_images
             for fit, handle in zip(new, handles, strict=True):
                 axes = 1 if needs_images else min(fit.dim or count, count)
                 self._add(self._bases, {keys[fit]: handle}, 8 * size * axes)
         return [self._bases[key] for key in keys.values()]
+
+    def _fitting(self, fits: Sequence[Config], roles: Roles) -> tuple[Any, ...]:
+        """The stage that gives the fits' bases, and its inputs."""
+        first, gallery = fits[0], None
+        method = self.study.methods[first.method]
+        if folds := shared_folds(method, roles, self._item_size(first)):
+            return fit_folds, method, first.dim, [self._moments_of(first, rows) for rows in folds]
+        if self._learns_from_gallery(first, roles):
+            gallery = self._select(first, roles.gallery), roles.gallery_labels
+        training = self._select(first, roles.train), roles.train_labels
+        return stages.fit, self.study.learner(first.method), fits, *training, gallery
+
+    def _moments_of(self, fit: Config, fold: Indices) -> Handle:
+        if (key := (self.study.chain_of(fit).key, digest(fold))) not in self._moments:
+            size, what = self._item_size(fit), f"Fitting {fit.title()}"
+            memory = 24 * len(fold) * size + 2 * moments_bytes(size)
+            self._moments[key] = self.runner.call(moments_of, what, memory, self._select(fit, fold))
+        return self._moments[key]
 
     def _scorings(
         self, configs: Iterable[Config], scenarios: Sequence[Scenario]

@@ -26,6 +26,7 @@ class Roles:
     gallery_labels: Indices  # positions in `subjects`
     cohort: Indices
     subjects: tuple[str, ...]  # the enrolled, in natural order
+    train_folds: tuple[Indices, ...] = ()  # if `train` is made of folds that share no image
 
     @cached_property
     def key(self) -> str:

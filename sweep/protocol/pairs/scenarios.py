@@ -33,12 +33,17 @@ def pair_scenarios(images: Images, lists: list[PairList], protocol: Protocol) ->
     names = images.paths[rows].tolist(), people, images.groups_of(rows)
     nobody, none, wide = np.zeros(len(people), bool), rows[:0], pairs.astype(np.int64)
     scenarios = []
-    for repeat, in_eval in enumerate(_eval_pairs(images, rows, pairs, lists, protocol)):
+    held_out = _eval_pairs(images, rows, pairs, lists, protocol)
+    folds = [rows[np.unique(pairs[own])] for own in held_out] if held_out[1:] else []
+    for repeat, in_eval in enumerate(held_out):
         trials = PairTrials(
             subject, len(people), nobody, listed=pairs, genuine=genuine, pair_in_eval=in_eval
         )
         train = rows[trials.probes_by_part[trials.dev.name]]
-        matchup = Matchup(Roles(train, images.labels(train), none, none, none, ()), rows, wide)
+        others = (*folds[:repeat], *folds[repeat + 1 :])
+        train_folds = others if sum(map(len, others)) == len(train) else ()
+        roles = Roles(train, images.labels(train), none, none, none, (), train_folds)
+        matchup = Matchup(roles, rows, wide)
         named = NamedTrials(trials, *names)
         scenarios.append(Scenario(Case(ONLY_PROBE_SET, None), repeat, (matchup,), named))
     _tell_of_shared_images(scenarios, images.picture[rows])
