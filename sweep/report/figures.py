@@ -1,6 +1,8 @@
 """Which figures a sweep's report has, and their captions."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
@@ -60,7 +62,7 @@ def face_pictures(recomputer: "Recomputer", singles: Singles) -> list[Picture]:
 
 
 def _drawn(drawings: Sequence[Drawing]) -> list[Picture]:
-    with styled():
+    with styled(), _rare_collections():
         figures = ((own, own.draw()) for own in drawings)
         return [
             Picture(
@@ -68,6 +70,17 @@ def _drawn(drawings: Sequence[Drawing]) -> list[Picture]:
             )
             for own, figure in figures
         ]
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Matplotlib makes so many objects that collecting garbage takes a sixth of its time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _curves(singles: Singles) -> Iterator[Drawing]:

@@ -37,6 +37,8 @@ def latex_text(text: str) -> str:
 def latex_table(table: Table) -> str:
     """One float, or several with the same number where one page cannot hold the panels."""
     panels = table.panels(PAGE_WIDTH)
+    if len(panels) > 1 and len(narrower := table.stacked().panels(PAGE_WIDTH)) == 1:
+        panels = narrower  # one grid reads better than two
     kind = "table*" if max(panel.width for panel in panels) > COLUMN_WIDTH else "table"
     pages = _pages(panels)
     lines = [r"% Needs \usepackage{booktabs}"]
@@ -102,12 +104,12 @@ def _tabular(panel: Panel) -> str:
 
 def _span(column: Column) -> int:
     """Asides get a column of their own, so that the figures line up."""
-    return 2 if not column.is_text and any(cell.aside for cell in column.cells) else 1
+    return 2 if any(column.lines(cell)[1] for cell in column.cells) else 1
 
 
 def _cell(column: Column, cell: Cell) -> str:
     lines, aside = column.lines(cell)
-    text = _stacked(lines, "t", "l")
+    text = _stacked(lines, "t", "l" if column.is_text else "r")
     text = rf"\textbf{{{text}}}" if cell.bold else text
     if _span(column) == 1:
         return text

@@ -178,7 +178,7 @@ def enrolment_tables(singles: Singles) -> Iterator[Table]:
 def _enrolment_cell(singles: Singles, winner: Winner, metric: str) -> Cell:
     text = format_estimate(winner.metrics[metric], winner.spread.get(metric))
     details = singles.details(Config.of(winner.config)) if winner.kind == "single" else []
-    return Cell.of(f"{text} {_bracketed(details)}".strip())
+    return Cell(text, _bracketed(details))
 
 
 def _cell(singles: Singles, row: Row | None, metric: str, but: Sequence[str] = ()) -> Cell:

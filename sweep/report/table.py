@@ -11,7 +11,7 @@ from typing import Any
 from sweep.report.rows import spreadsheet_safe
 
 LONGEST_LINE = 26  # characters, beyond which a name or an aside takes another line
-SHORTEST_HEADING_LINE = 9
+SHORTEST_HEADING_LINE = 12
 GAP = 2  # between columns. Widths are estimates, in widths of a digit.
 
 
@@ -35,12 +35,14 @@ class Column:
     group: str = ""  # a heading that it shares with its neighbours
     is_text: bool = False  # rather than figures, which line up on the right
     longest_line: int = LONGEST_LINE
+    is_stacked: bool = False  # asides go below their figures
 
     def lines(self, cell: Cell) -> tuple[list[str], list[str]]:
         """A cell's text and its aside, wrapped. In a column of text they run on as one."""
         if self.is_text:
             return wrapped(f"{cell.text} {cell.aside}", self.longest_line), []
-        return [cell.text], wrapped(cell.aside, LONGEST_LINE)
+        aside = wrapped(cell.aside, LONGEST_LINE)
+        return ([cell.text, *aside], []) if self.is_stacked else ([cell.text], aside)
 
     @cached_property
     def longest_text(self) -> int:
@@ -105,6 +107,9 @@ class Table:
                 shares[-1] += piece
         return [Panel(self.labels, columns) for columns in shares]
 
+    def stacked(self) -> "Table":
+        return replace(self, columns=[replace(own, is_stacked=True) for own in self.columns])
+
     def csv(self) -> str:
         names = list(dict.fromkeys(name for record in self.records for name in record))
         rows: list[list[Any]] = [
@@ -121,14 +126,18 @@ def text_column(heading: str, texts: list[str]) -> Column:
 
 
 def wrapped(text: str, longest: int) -> list[str]:
-    if len(text := text.strip()) <= longest:
-        return [text] if text else []
-    return textwrap.wrap(text, longest, break_on_hyphens=False)
+    """Lines of at most so many characters, or fewer of wide ones such as capitals."""
+    if not (text := text.strip()):
+        return []
+    longest = int(longest * min(1, 1.25 * len(text) / widest([text])))
+    return [text] if len(text) <= longest else textwrap.wrap(text, longest, break_on_hyphens=False)
 
 
 def wrapped_heading(heading: str, room: float) -> list[str]:
-    longest_word = min(max(map(len, heading.split()), default=0), LONGEST_LINE)
-    return wrapped(heading, max(int(0.9 * room), SHORTEST_HEADING_LINE, longest_word))
+    """As wide as what is below it, but a word is broken only if no line could hold it."""
+    longest = max(int(0.9 * room), SHORTEST_HEADING_LINE)
+    lines = textwrap.wrap(heading, longest, break_long_words=False, break_on_hyphens=False)
+    return [piece for line in lines for piece in wrapped(line, max(longest, LONGEST_LINE))]
 
 
 def group_lines(name: str, columns: list[Column]) -> list[str]:
@@ -147,10 +156,8 @@ def _character_width(character: str) -> float:
     """In Computer Modern, which is wider than the other usual fonts of papers."""
     if character in " .,()[]-ijlftr":
         return 0.7
-    return (
-        1
-        if character.isdigit()
-        else 1.1
-        if "a" <= character <= "z" and character not in "mw"
-        else 1.6
-    )
+    if character in "MW":
+        return 2
+    if "a" <= character <= "z" and character not in "mw":
+        return 1.1
+    return 1 if character.isdigit() else 1.6

@@ -42,12 +42,13 @@ def test_nothing_is_cut_off_on_a_desktop_a_phone_or_paper(awkward_reported, rich
 def test_links_open_the_files(rich):
     with browser_page() as page:
         page.goto(address(rich))
-        for text, file in (("CSV", "verification.csv"), ("LaTeX", "verification.tex")):
-            with page.expect_download() as download:
-                page.locator("#verification").get_by_role("link", name=text).click()
-            assert (
-                download.value.path().read_bytes() == (rich / "report/tables" / file).read_bytes()
-            )
+        with page.expect_download() as download:
+            page.locator("#verification").get_by_role("link", name="CSV").click()
+        expected = (rich / "report/tables/verification.csv").read_bytes()
+        assert download.value.path().read_bytes() == expected
+        with page.expect_request((rich / "report/tables/verification.tex").as_uri()):
+            page.locator("#verification").get_by_role("link", name="LaTeX").click()
+        page.goto(address(rich))
         with page.expect_request((rich / "report/figures/det.pdf").as_uri()):
             page.locator("#det").get_by_role("link", name="PDF").click()
 

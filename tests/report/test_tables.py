@@ -145,7 +145,8 @@ def test_one_file_and_one_report_give_the_enrolment_table_of_orl(ray_session, tm
             [rates.mean(), rates.std()], abs=0.0051
         )
         assert int(dim.strip("()")) == best.dim
-    assert "$\\pm$" in (folder / "report" / "tables" / "enrolment-rank1.tex").read_text()
+    latex = (folder / "report" / "tables" / "enrolment-rank1.tex").read_text()
+    assert latex.count("\\toprule") == 1 and latex.count("$\\pm$") > 20
     assert (folder / "report" / "figures" / "rank1-by-enrolment.pdf").exists()
 
 
