@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from sweep.arrays import Floats, Indices
 
 CACHE_BYTES = 1 << 18
-MOST_BLOCKS = 1024  # the sort keeps a count for each pair of blocks
+BLOCK_ROWS = 128  # of 512 features, these fill half of a core's cache
+MOST_KEYS = 1 << 23  # the sort keeps a count for each block and row
 
 Term = Callable[[float, float], float]
 
@@ -36,25 +38,39 @@ def rows_in_cache(length: int) -> int:
     return max(1, CACHE_BYTES // (8 * length))
 
 
-def tile(pairs: Indices, rows: int, length: int) -> tuple[Indices, Indices]:
-    """Pairs of rows of a (rows, length) array, grouped by the two blocks of rows that they join.
+def tile(pairs: NDArray[np.integer], rows: int) -> tuple[NDArray[np.int32], Indices]:
+    """Pairs of rows, ordered so that a block of rows stays in the cache while the others pass.
 
-    Returns them with the place that each pair now has.
+    Returns them, each with its lower row first, and the place that each now has.
     """
+    check_rows(pairs, rows)
+    block = max(BLOCK_ROWS, 1 + rows * rows // MOST_KEYS)
+    return _counting_sort(np.ascontiguousarray(pairs, np.int32), block, rows)
+
+
+def check_rows(pairs: NDArray[np.integer], rows: int) -> None:
     if len(pairs) and not 0 <= pairs.min() <= pairs.max() < rows:
         raise IndexError(f"a pair names a row outside the {rows} rows of features")
-    block = max(rows_in_cache(length), 1 + rows // MOST_BLOCKS)
-    return _counting_sort(np.ascontiguousarray(pairs), block.bit_length() - 1, rows)
 
 
 @njit(cache=True, nogil=True)
-def _counting_sort(pairs: Indices, shift: int, rows: int) -> tuple[Indices, Indices]:
-    blocks = 1 + (rows >> shift)
-    places = (pairs[:, 0] >> shift) * np.int64(blocks) + (pairs[:, 1] >> shift)  # tiles, at first
-    counts = np.bincount(places)
-    next_place, tiled = np.cumsum(counts) - counts, np.empty_like(pairs)
+def _counting_sort(
+    pairs: NDArray[np.int32], block: int, rows: int
+) -> tuple[NDArray[np.int32], Indices]:
+    places = np.empty(len(pairs), np.int64)  # the keys, at first
+    next_place = np.zeros((1 + rows // block) * rows + 1, np.int64)
+    for pair in range(len(pairs)):
+        a, b = pairs[pair, 0], pairs[pair, 1]
+        places[pair] = min(a, b) // block * rows + max(a, b)
+    for key in places:
+        next_place[key + 1] += 1
+    for later in range(1, len(next_place)):
+        next_place[later] += next_place[later - 1]
     for pair, key in enumerate(places):
-        place = places[pair] = next_place[key]
+        places[pair] = next_place[key]
         next_place[key] += 1
-        tiled[place, 0], tiled[place, 1] = pairs[pair, 0], pairs[pair, 1]
+    tiled = np.empty_like(pairs)
+    for pair, place in enumerate(places):
+        a, b = pairs[pair, 0], pairs[pair, 1]
+        tiled[place, 0], tiled[place, 1] = min(a, b), max(a, b)
     return tiled, places

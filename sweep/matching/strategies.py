@@ -13,7 +13,7 @@ from sweep.arrays import Floats, Indices
 from sweep.matching import MATCHERS
 from sweep.matching.base import Distance, Enrolment, Matcher
 from sweep.matching.cohort import CohortStatistics
-from sweep.matching.pairs import tile
+from sweep.matching.pairs import check_rows
 from sweep.matching.pooling import Pooling
 
 Span = tuple[int, int]  # the start and stop of columns that are matched as one vector
@@ -72,20 +72,23 @@ class Scorer:
     def pair_scores(
         self, features: Floats, pairs: Indices, views: Collection[View]
     ) -> Iterator[tuple[View, Floats]]:
-        """Each view's score of each pair (n, 2) of rows of the features, in any order of views."""
+        """Each view's score of each pair (n, 2) of rows of the features, in any order of views.
+
+        Many pairs are scored several times faster in the order that `pairs.tile` gives them.
+        """
         if any(view != View(view.strategy, view.columns) for view in views):
             raise ValueError("pairs have no pooling and no cohort norm")
-        tiled, places = tile(pairs, *features.shape)
+        check_rows(pairs, len(features))
 
         def compare(span: Span, targets: set[str]) -> Comparisons:
             matcher = self.matchers[span]
             if not isinstance(matcher, Distance):
                 raise ValueError("only a distance can score pairs")
             prepared = matcher.prepare(self._columns(features, span))
-            return {"gallery": matcher.compare_pairs(prepared, tiled)}
+            return {"gallery": matcher.compare_pairs(prepared, pairs)}
 
         for group, found in self._combine(views, compare):
-            yield group[0], found["gallery"][places]
+            yield group[0], found["gallery"]
 
     def _columns(self, features: Floats, span: Span, order: Literal["C", "K"] = "C") -> Floats:
         # A copy by default, as rounding must not depend on how many other columns there are.

@@ -11,6 +11,7 @@ from sweep.arrays import Indices
 from sweep.digest import digest
 from sweep.matching import MATCHERS
 from sweep.matching.base import Enrolment
+from sweep.metrics.trials import PairTrials
 from sweep.pipeline import stages
 from sweep.pipeline.costs import KEPT_BYTES, feature_count
 from sweep.pipeline.feature_batches import FeatureBatches
@@ -28,6 +29,7 @@ from sweep.storage.configs import Config
 BASES_PER_TASK = 8
 CONCAT_DIMS_PER_TASK = 12
 SMALL_TASK_SCORES = 10**7  # groups share a task up to this many, a few tenths of a second's work
+LONG_LIST = 10**5  # pairs; fewer are not worth tasks that order them and keep their scores
 MOST_BUNDLED = 80  # configurations, as enrolling takes its time however few the trials are
 
 Group = list[Config]  # configurations that share a basis and a matcher, and are enrolled together
@@ -42,11 +44,14 @@ class Graph:
     def __init__(self, study: Study, runner: Runner, configs: Iterable[Config]) -> None:
         self.study, self.runner = study, runner
         self._features = FeatureBatches(study, runner)
-        self._largest = largest_dims(configs)
+        configs = list(configs)
+        self._largest, self._n_configs = largest_dims(configs), len(configs)
         self._moments: dict[Hashable, Handle] = {}
         self._bases: dict[Hashable, Handle] = {}
         self._projections: dict[Hashable, Handle] = {}
         self._enrolled: dict[Hashable, Handle] = {}
+        self._long_lists: dict[Hashable, Handle] = {}
+        self._scores: dict[Hashable, Handle] = {}
         self._new: list[tuple[dict[Hashable, Handle], Hashable]] = []
         self._new_bytes = self._kept_bytes = 0
 
@@ -54,6 +59,7 @@ class Graph:
         """A graph that shares no task with other configurations, but for features and bases."""
         graph = copy(self)
         graph._projections, graph._enrolled, graph._new = {}, {}, []
+        graph._long_lists, graph._scores = dict(self._long_lists), {}
         return graph
 
     def end_repeat(self) -> None:
@@ -105,6 +111,9 @@ class Graph:
         """For each configuration, a handle to a mapping that holds its score vector."""
         handles: dict[Config, Handle] = {}
         for together, [scoring] in self._scorings(configs, [scenario]):
+            if self._keeps_scores(scenario):
+                handles |= {config: self._scores[scenario, config] for config in together}
+                continue
             memory = 8 * (len(together) + 8) * len(scenario.named.trials)
             handle = self.runner.call(stages.score, _named(together), memory, scoring)
             handles |= dict.fromkeys(together, handle)
@@ -113,7 +122,7 @@ class Graph:
     def scoring(self, configs: Iterable[Config], scenario: Scenario) -> stages.Scoring:
         """For a stage that scores all of them itself, so that their scores are never stored."""
         bundles = (scoring for _, [scoring] in self._scorings(configs, [scenario]))
-        return stages.Scoring(scenario.named.trials, [s for own in bundles for s in own.sources])
+        return stages.Scoring(self._trials(scenario), [s for own in bundles for s in own.sources])
 
     def _fitted(self, fits: Sequence[Config], roles: Roles) -> list[Handle]:
         """The bases of fits that differ only in size. Those that are new share one task."""
@@ -166,12 +175,12 @@ class Graph:
             yield (
                 [config for group in bundle for config in group],
                 [
-                    stages.Scoring(s.named.trials, [self._source(group, s) for group in bundle])
+                    stages.Scoring(self._trials(s), [self._source(group, s) for group in bundle])
                     for s in scenarios
                 ],
             )
 
-    def _source(self, group: Group, scenario: Scenario) -> stages.Matching | stages.OutsideScores:
+    def _source(self, group: Group, scenario: Scenario) -> stages.Source:
         first = group[0]
         if given := self.study.inputs.scores.get(first.method):
             return stages.OutsideScores(first, self.runner.share(given[scenario.case]))
@@ -179,7 +188,44 @@ class Graph:
             (self._enrolled[m.roles.key, first], self._projected(first, m.roles, m.probes), m.pairs)
             for m in scenario.matchups
         ]
-        return stages.Matching(group, matchups)
+        if not _is_long_list(scenario):
+            return stages.Matching(group, matchups)
+        trials, pairs, order = self._long_list(scenario)
+        matching = stages.Matching(group, [(*matchups[0][:2], pairs)], order)
+        if not self._keeps_scores(scenario):
+            return matching
+        if any((scenario, config) not in self._scores for config in group):
+            size, scoring = 8 * len(scenario.named.trials), stages.Scoring(trials, [matching])
+            handles = self.runner.call_for_several(
+                len(group),
+                stages.score_each,
+                _named(group),
+                (len(group) + 8) * size,
+                scoring,
+                group,
+            )
+            keys = ((scenario, config) for config in group)
+            self._add(self._scores, dict(zip(keys, handles, strict=True)), len(group) * size)
+        return stages.KeptScores([self._scores[scenario, config] for config in group])
+
+    def _trials(self, scenario: Scenario) -> Any:
+        """As a stage takes them."""
+        return self._long_list(scenario)[0] if _is_long_list(scenario) else scenario.named.trials
+
+    def _long_list(self, scenario: Scenario) -> list[Any]:
+        """Handles to the trials and to what `stages.tile_pairs` gives, which all tasks share."""
+        keys = [(scenario, name) for name in ("trials", "pairs", "order")]
+        if keys[0] not in self._long_lists:
+            trials, count = self.runner.share(scenario.named.trials), len(scenario.named.trials)
+            what = f"Ordering {count:,} pairs"
+            tiled = self.runner.call_for_several(2, stages.tile_pairs, what, 40 * count, trials)
+            self._add(self._long_lists, dict(zip(keys, [trials, *tiled], strict=True)), 26 * count)
+        return [self._long_lists[key] for key in keys]
+
+    def _keeps_scores(self, scenario: Scenario) -> bool:
+        """A listed pair costs far more to score again than a cell of a matrix does."""
+        size = 8 * self._n_configs * len(scenario.named.trials)
+        return _is_long_list(scenario) and size <= KEPT_BYTES
 
     def _enrol(self, groups: Sequence[Group], roles: Roles) -> None:
         """In one task. A group that was enrolled as part of a larger one is left as it is."""
@@ -321,6 +367,11 @@ def _bundles(groups: Iterable[Group], most: int) -> Iterator[list[Group]]:
 
 def _titles(fits: Sequence[Config]) -> str:
     return ", ".join(fit.title() for fit in fits)
+
+
+def _is_long_list(scenario: Scenario) -> bool:
+    trials = scenario.named.trials
+    return bool(scenario.matchups) and isinstance(trials, PairTrials) and len(trials) > LONG_LIST
 
 
 def _named(group: Sequence[Config]) -> str:

@@ -19,6 +19,7 @@ from sweep.protocol.design import (
     images_named,
     scores_of,
 )
+from sweep.protocol.pairs.reading import read_pair_lists
 from sweep.protocol.scenario import Case, Scenario
 from sweep.protocol.score_trials import check_direction, trials_of_files
 from sweep.scores.embeddings import read_embeddings
@@ -47,14 +48,17 @@ class Inputs:
                 inputs._add_scores(name, [vector], methods[name].distances)
                 inputs.fingerprints[name] = digest(vector, methods[name].distances)
         else:
+            lists = read_pair_lists(protocol.pairs) if protocol.pairs else []
             dataset = load_dataset(
                 experiment.data,
                 experiment.preprocess,
                 decode_images=any(own.needs_images for own in methods.values()),
-                only=images_named(protocol),
+                only=images_named(lists),
             )
             groups = experiment.metrics.groups
-            inputs = cls(dataset, design_for_images(dataset, protocol, experiment.cohort, groups))
+            inputs = cls(
+                dataset, design_for_images(dataset, protocol, experiment.cohort, groups, lists)
+            )
             for name, file in files.items():
                 table = read_scores({name: file})
                 each = [scores_of(scenario, table, name) for scenario in inputs.design.scenarios]

@@ -14,11 +14,12 @@ from sweep.arrays import Floats, Indices
 from sweep.errors import SweepError
 from sweep.matching import MATCHERS
 from sweep.matching.base import Enrolment
+from sweep.matching.pairs import tile
 from sweep.matching.strategies import Scorer, View
 from sweep.methods import Method
 from sweep.metrics.names import Measures
 from sweep.metrics.search import measure
-from sweep.metrics.trials import Trials
+from sweep.metrics.trials import PairTrials, Trials
 from sweep.pipeline.selection import Selection
 from sweep.storage.blocks import Block
 from sweep.storage.configs import Config
@@ -134,6 +135,7 @@ class Matching(NamedTuple):
 
     configs: Sequence[Config]
     matchups: list[tuple[Any, Any, Indices | None]]
+    order: Indices | None = None  # takes the place of the trials' own, for pairs that were tiled
 
     def vectors(self, trials: Trials) -> Iterator[tuple[Config, Floats]]:
         each = [
@@ -143,7 +145,7 @@ class Matching(NamedTuple):
         for found in zip(*each, strict=True):
             pieces = [scores.ravel() for _, scores in found]
             joined = np.concatenate(pieces) if pieces[1:] else pieces[0]
-            yield found[0][0], joined.take(trials.order)
+            yield found[0][0], joined.take(trials.order if self.order is None else self.order)
 
 
 class OutsideScores(NamedTuple):
@@ -156,11 +158,23 @@ class OutsideScores(NamedTuple):
         yield self.config, self.scores
 
 
+class KeptScores(NamedTuple):
+    """Takes the place of a `Matching` whose scores an earlier task made."""
+
+    scored: list[Any]  # a `Scores` for each configuration
+
+    def vectors(self, trials: Trials) -> Iterator[tuple[Config, Floats]]:
+        return (found for scores in self.scored for found in scores.items())
+
+
+Source = Matching | OutsideScores | KeptScores
+
+
 class Scoring(NamedTuple):
     """All that one task scores in one scenario."""
 
     trials: Trials
-    sources: list[Matching | OutsideScores]
+    sources: list[Source]
 
     def vectors(self) -> Iterator[tuple[Config, Floats]]:
         return (found for source in self.sources for found in source.vectors(self.trials))
@@ -169,6 +183,18 @@ class Scoring(NamedTuple):
 def score(scoring: Scoring) -> Scores:
     """Score vectors, in the order of the trials."""
     return dict(scoring.vectors())
+
+
+def score_each(scoring: Scoring, configs: Sequence[Config]) -> list[Scores]:
+    """The same with each configuration's apart, so that a task can be given just one."""
+    vectors = score(scoring)
+    return [{config: vectors[config]} for config in configs]
+
+
+def tile_pairs(trials: PairTrials) -> list[Any]:
+    """The pairs in the order that scores fastest, and the index that makes the score vector."""
+    tiled, places = tile(trials.listed, len(trials.probe_subjects))
+    return [tiled, places[trials.order]]
 
 
 def single_rows(

@@ -16,6 +16,7 @@ from sweep.metrics.trials import PairTrials
 from sweep.protocol.gallery_scenarios import gallery_scenarios
 from sweep.protocol.images import Images
 from sweep.protocol.named_trials import NamedTrials
+from sweep.protocol.pairs.pair_list import PairList
 from sweep.protocol.pairs.reading import read_pair_lists
 from sweep.protocol.pairs.scenarios import pair_scenarios
 from sweep.protocol.scenario import Case, Roles, Scenario
@@ -120,17 +121,24 @@ class Design:
         return heading, text + (f" ({sizes[0]:,} dev, {sizes[1]:,} eval)" if sizes[1:] else "")
 
 
-def images_named(protocol: Protocol) -> Callable[[list[str]], Collection[str]] | None:
-    """What picks, from all image paths, those that the pair list names. None without pairs."""
-    if (pairs := protocol.pairs) is None:
+def images_named(lists: Sequence[PairList]) -> Callable[[list[str]], Collection[str]] | None:
+    """What picks, from all image paths, those that the pair lists name. None without any."""
+    if not lists:
         return None
-    return lambda paths: {paths[at] for one in read_pair_lists(pairs) for at in one.locate(paths)}
+    return lambda paths: {paths[at] for one in lists for at in one.locate(paths)}
 
 
 def design_for_images(
-    dataset: Dataset, protocol: Protocol, cohort: Cohort | None, groups: Sequence[str]
+    dataset: Dataset,
+    protocol: Protocol,
+    cohort: Cohort | None,
+    groups: Sequence[str],
+    lists: Sequence[PairList] = (),
 ) -> Design:
-    """`groups` are the columns of the image table that results are broken down by."""
+    """`groups` are the columns of the image table that results are broken down by.
+
+    `lists` are the protocol's pair lists, if they have been read already.
+    """
     images = Images.of(dataset, groups)
     if protocol.pairs is None:
         return _design(gallery_scenarios(images, protocol, cohort), has_gallery=True)
@@ -139,7 +147,7 @@ def design_for_images(
             "[cohort] does not apply with protocol.pairs, which loads only the images that the "
             "list names. Remove one of them."
         )
-    lists = read_pair_lists(protocol.pairs)
+    lists = list(lists or read_pair_lists(protocol.pairs))
     return _design(pair_scenarios(images, lists, protocol), has_gallery=False)
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from sweep.matching import COHORT_NORMS, MATCHERS, POOLINGS, STRATEGIES
 from sweep.matching.base import Enrolment
+from sweep.matching.pairs import tile
 from sweep.matching.strategies import Scorer, View
 from sweep.matching.svm import SVM
 from tests import plain
@@ -94,7 +95,7 @@ def pair_scorer(matcher, views):
 
 @pytest.mark.parametrize("matcher", DISTANCES)
 def test_pairs_get_the_plain_scores_whatever_else_is_listed(matcher, monkeypatch):
-    monkeypatch.setattr("sweep.matching.pairs.CACHE_BYTES", 2000)  # several blocks of rows
+    monkeypatch.setattr("sweep.matching.pairs.BLOCK_ROWS", 3)
     pairs = np.random.default_rng(0).integers(len(PROBES), size=(500, 2))
     views = [View(*choice) for choice in product(STRATEGIES, (1, 3))]
     scorer = pair_scorer(matcher, views)
@@ -106,6 +107,9 @@ def test_pairs_get_the_plain_scores_whatever_else_is_listed(matcher, monkeypatch
         np.testing.assert_allclose(found[view], expected, atol=1e-12)
         [(_, some)] = scorer.pair_scores(flat(PROBES), pairs[::-7, ::-1], [view])
         assert np.array_equal(some, found[view][::-7])
+        tiled, places = tile(pairs, len(PROBES))
+        [(_, reordered)] = scorer.pair_scores(flat(PROBES), tiled, [view])
+        assert np.array_equal(reordered[places], found[view])
 
 
 @pytest.mark.parametrize("row", [-1, len(PROBES)])

@@ -11,7 +11,6 @@ from sweep.errors import SweepError
 from sweep.protocol.design import images_named
 from sweep.protocol.pairs.holdout import _clusters
 from sweep.protocol.pairs.reading import find_pair_list, read_pair_list
-from sweep.protocol.settings import Protocol
 from sweep.scores.labels import LABELS
 from sweep.scores.score_formats import write_scores
 from tests.protocol.designs import design, faces, paths
@@ -104,7 +103,7 @@ def test_a_list_that_is_unclear_is_refused(write, text, message):
 
 def test_only_the_images_named_are_wanted_and_missing_ones_are_named(write):
     def wanted(text):
-        return images_named(Protocol(pairs=write(text)))(["s1/1.png", "s1/2.png", "s2/1.png"])
+        return images_named([read_pair_list(write(text))])(["s1/1.png", "s1/2.png", "s2/1.png"])
 
     assert wanted("faces\\s1\\2.jpg S2/1 0\n") == {"s1/2.png", "s2/1.png"}
     with pytest.raises(SweepError, match=r"2 images that the data lacks: s3/1\.png, s1/9\.png"):
@@ -209,7 +208,7 @@ def test_a_list_is_found_beside_its_images_only(write, tmp_path):
 
 def test_lfw_has_ten_folds_that_share_nobody():
     file = real_data("lfwcrop/pairs.txt")
-    only = images_named(Protocol(pairs=file))
+    only = images_named([read_pair_list(file)])
     data = load_dataset(
         Data(path=file.parent / "faces"), Preprocess(), decode_images=False, only=only
     )

@@ -1,7 +1,8 @@
 """Pair lists with a column for each image and one for the label, under a header or not."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +31,8 @@ _SIDE = "left|right|first|second|probe|reference|gallery|query|enroll?|test"
 _ONE_OF_TWO = re.compile(f"{_IMAGE}([12abxy]|{_SIDE})|({_SIDE})({_IMAGE})?")
 _SECOND = re.compile("right|second|reference|gallery|enrol")
 _SPLIT = re.compile("split(id|number)?|part|partition")
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES = 16 << 20
+_CODED = pa.dictionary(pa.int32(), pa.string())
 
 
 class _Column(NamedTuple):
@@ -38,7 +40,8 @@ class _Column(NamedTuple):
     codes: NDArray[np.int32]  # of each row, as a position in `values`
 
     def among(self, *wanted: str) -> np.ndarray:
-        return np.array([value in wanted for value in self.values], bool)[self.codes]
+        flags = np.array([value in wanted for value in self.values], bool)
+        return flags[self.codes] if flags.any() else np.zeros(len(self.codes), bool)
 
     def keeping(self, rows: np.ndarray) -> "_Column":
         codes = self.codes[rows]
@@ -146,19 +149,18 @@ def _read(file: Path, start: str, row: Row, places: list[int], is_header: bool) 
     """Some columns, from that row on. Only distinct cells become Python objects."""
     skip = row.line - 1 + is_header
     if row.delimiter == " " and '"' not in start:
-        batches = _split_at_spaces(file, skip, len(row.cells), places)
+        encoded = _split_at_spaces(file, skip, len(row.cells), places)
     else:
-        batches = _split_at_delimiter(file, skip, row, places)
-    encoded = [[cells.dictionary_encode() for cells in batch] for batch in batches]
-    columns = [_joined(list(chunks)) for chunks in zip(*encoded, strict=True)]
-    if columns:
-        # Empty rows, comments, and the headers of files that were joined end to end.
-        headings = [row.cells[at] if is_header else "" for at in places]
-        filler = np.all([c.among("", h) for c, h in zip(columns, headings, strict=True)], axis=0)
-        filler |= columns[0].among(*filter(_is_comment, columns[0].values))
-        columns = [column.keeping(~filler) for column in columns]
-    if not columns or not len(columns[0].codes):
+        encoded = _split_at_delimiter(file, skip, row, places)
+    columns = [_joined(chunks) for chunks in encoded]
+    # Empty rows, comments, and the headers of files that were joined end to end.
+    headings = [row.cells[at] if is_header else "" for at in places]
+    filler = np.all([c.among("", h) for c, h in zip(columns, headings, strict=True)], axis=0)
+    filler |= columns[0].among(*filter(_is_comment, columns[0].values))
+    if filler.all():
         raise SweepError(f"{file} lists no pairs. {LAYOUTS}")
+    if filler.any():
+        columns = [column.keeping(~filler) for column in columns]
     for column in columns:
         if "" in column.values:
             at = int(np.argmax(column.among("")))
@@ -169,25 +171,50 @@ def _read(file: Path, start: str, row: Row, places: list[int], is_header: bool) 
 
 def _split_at_delimiter(
     file: Path, skip: int, row: Row, places: list[int]
-) -> Iterator[list[pa.Array]]:
+) -> list[pa.ChunkedArray]:
     def unless_blank(bad: arrow_csv.InvalidRow) -> str:
         blank = not bad.text.strip(row.delimiter + " \t\x1a") or bad.text.startswith("#")
         return "skip" if blank else "error"
 
-    names = [str(at) for at in range(len(row.cells))]
-    for batch in arrow_csv.open_csv(
+    options = arrow_csv.ParseOptions(delimiter=row.delimiter, invalid_row_handler=unless_blank)
+    return _parsed(file, skip, options, len(row.cells), places, use_threads=False)
+
+
+def _parsed(
+    file: Path,
+    skip: int,
+    options: arrow_csv.ParseOptions,
+    width: int,
+    places: Sequence[int],
+    use_threads: bool,
+) -> list[pa.ChunkedArray]:
+    names = [str(at) for at in range(width)]
+    return arrow_csv.read_csv(
         file,
-        arrow_csv.ReadOptions(skip_rows=skip, column_names=names, block_size=_BLOCK_BYTES),
-        arrow_csv.ParseOptions(delimiter=row.delimiter, invalid_row_handler=unless_blank),
+        arrow_csv.ReadOptions(use_threads, _BLOCK_BYTES, skip_rows=skip, column_names=names),
+        options,
         arrow_csv.ConvertOptions(
-            include_columns=[names[at] for at in places],
-            column_types=dict.fromkeys(names, pa.string()),
+            include_columns=[names[at] for at in places], column_types=dict.fromkeys(names, _CODED)
         ),
-    ):
-        yield batch.columns
+    ).columns
 
 
-def _split_at_spaces(
+def _split_at_spaces(file: Path, skip: int, width: int, places: list[int]) -> list[pa.ChunkedArray]:
+    """Most lists have single spaces and nothing else, and those are read several times faster."""
+    with suppress(pa.ArrowInvalid):
+        options = arrow_csv.ParseOptions(delimiter=" ", quote_char=False)
+        columns = _parsed(file, skip, options, width, range(width), use_threads=True)
+        columns = [column.unify_dictionaries() for column in columns]
+        words = pa.chunked_array(
+            [c.dictionary for one in columns for c in one.chunks[:1]], pa.string()
+        )
+        if not pc.any(pc.match_substring_regex(words, r"^$|^#|[\x00-\x1f]")).as_py():
+            return [columns[at] for at in places]
+    batches = list(_split_at_blanks(file, skip, width, places))
+    return [pa.chunked_array([own[at] for own in batches], _CODED) for at in range(len(places))]
+
+
+def _split_at_blanks(
     file: Path, skip: int, width: int, places: list[int]
 ) -> Iterator[list[pa.Array]]:
     for batch in arrow_csv.open_csv(
@@ -204,11 +231,11 @@ def _split_at_spaces(
                 f"The line {lines[int(odd[0])].as_py()[:200]!r} of {file} does not have {width} "
                 "words. Correct it; where names hold spaces, separate the columns with commas."
             )
-        yield [pc.list_element(words, at) for at in arrow_array(places)]
+        yield [pc.list_element(words, at).dictionary_encode() for at in arrow_array(places)]
 
 
-def _joined(chunks: list[pa.DictionaryArray]) -> _Column:
-    whole = pa.chunked_array(chunks).combine_chunks()
+def _joined(chunks: pa.ChunkedArray) -> _Column:
+    whole = chunks.combine_chunks()
     # Arrow keeps the quotes around a cell that begins with a space.
     written = [cell.strip().strip('"').strip() for cell in whole.dictionary.to_pylist()]
     values = sorted(set(written), key=natural_key)

@@ -24,8 +24,8 @@ class PairList:
 
     def locate(self, image_paths: Sequence[str]) -> Indices:
         """The position among the paths of the one image that each name fits."""
-        index = NameIndex(list(image_paths))
         position = {path: at for at, path in enumerate(image_paths)}
+        index = NameIndex(list(image_paths) if set(self.names) - position.keys() else [])
         found = {name: [name] if name in position else index.find(name) for name in self.names}
         if missing := [name for name, paths in found.items() if not paths]:
             raise SweepError(
