@@ -77,16 +77,19 @@ def assess(
     named: NamedTrials,
     draws: Draws,
     thresholds: Sequence[Thresholds] | None,
-    scored: Iterable[Vectors],
+    scored: Sequence[Vectors],
 ) -> Assessment:
     """Measure each system. Without `thresholds`, each gets its own from this case's dev."""
-    vectors, trials, dev = joined(scored), EvalTrials(named, draws, measures), named.trials.dev
-    found = []
-    for index, system in enumerate(systems):
-        vector = system_scores(system, vectors, dev)
-        fixed = thresholds[index] if thresholds else None
-        found.append(_system_metrics(vector, dev, trials, fixed, axes))
-    return Assessment(found, trials.census(), trials.group_censuses())
+    trials = EvalTrials(named, draws, measures)
+    found = [
+        assess_system(system, axes, trials, thresholds[index] if thresholds else None, scored)
+        for index, system in enumerate(systems)
+    ]
+    return Assessment(found, *censuses(trials))
+
+
+def censuses(trials: EvalTrials) -> tuple[Census, dict[GroupKey, Census]]:
+    return trials.census(), trials.group_censuses()
 
 
 def measured(scores: Floats, part: Part, measures: Measures) -> dict[str, float]:
@@ -94,10 +97,15 @@ def measured(scores: Floats, part: Part, measures: Measures) -> dict[str, float]
     return {name: float(v[0]) for name, v in measure(scores[None], part, measures).items()}
 
 
-def _system_metrics(
-    vector: Floats, dev: Part, trials: EvalTrials, thresholds: Thresholds | None, axes: CurveAxes
+def assess_system(
+    system: System | LogisticBaseline,
+    axes: CurveAxes,
+    trials: EvalTrials,
+    thresholds: Thresholds | None,
+    scored: Sequence[Vectors],
 ) -> SystemMetrics:
-    part, measures = trials.part, trials.measures
+    part, measures, dev = trials.part, trials.measures, trials.dev
+    vector = system_scores(system, joined(scored), dev)
     scores, on_dev = vector[part.span], measured(vector[dev.span], dev, measures)
     thresholds = thresholds or fix_thresholds([(vector[dev.span], dev)], measures)
     classes = Distributions(scores, part.n_genuine)

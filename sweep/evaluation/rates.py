@@ -51,6 +51,7 @@ class EvalTrials:
 
     def __init__(self, named: NamedTrials, draws: Draws, measures: Measures) -> None:
         self.named, self.measures, self.part = named, measures, named.trials.eval
+        self.dev = named.trials.dev
         self.probes = named.trials.pairs()[0][self.part.span]
         probing, claimed = (side[self.part.span] for side in named.trials.people())
         copies = draws.copies_of(named.people)
@@ -68,20 +69,18 @@ class EvalTrials:
     ) -> dict[str, Rate]:
         """The rates among the part's `measured` metrics, then those at the thresholds."""
         part, resampler, measures = self.part, self.resampler, self.measures
-        order = np.argsort(-scores)
-        resampled = {"eer": resampler.eer(scores, order)}
+        resampled = {"eer": resampler.eer(scores)}
         if part.offsets is not None:
             ranks = probe_ranks(scores, part.offsets)
             for rank in measures.ranks:
                 resampled[names.RANK.name(rank)] = resampler.genuine_share(ranks <= rank)
         for fmr in measures.fmr:
-            resampled[names.FNMR_AT.name(fmr)] = resampler.fnmr_at(scores, order, fmr)
+            resampled[names.FNMR_AT.name(fmr)] = resampler.fnmr_at(scores, fmr)
         actual = self._verification_rates(scores, resampler, thresholds)
         if measures.fpir and part.n_non_mated:
             by_probe = open_set_scores(scores, part)
-            order = np.argsort(-by_probe)
             for fpir in measures.fpir:
-                resampled[names.FNIR_AT.name(fpir)] = self._open_set.fnmr_at(by_probe, order, fpir)
+                resampled[names.FNIR_AT.name(fpir)] = self._open_set.fnmr_at(by_probe, fpir)
                 both = names.ACTUAL_FPIR.name(fpir), names.ACTUAL_FNIR.name(fpir)
                 threshold = thresholds.get(both[0], np.nan)
                 actual |= self._errors(by_probe, self._open_set, threshold, *both, "non_mated")

@@ -4,19 +4,28 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sweep.console import progress
-from sweep.evaluation.assessment import assess, shared_thresholds
+from sweep.evaluation.assessment import (
+    Assessment,
+    CurveAxes,
+    assess,
+    assess_system,
+    censuses,
+    shared_thresholds,
+)
+from sweep.evaluation.fusers import LogisticBaseline
 from sweep.evaluation.outcomes import CaseEvaluation, Row, choices_of
-from sweep.evaluation.rates import Draws
+from sweep.evaluation.rates import Draws, EvalTrials
 from sweep.evaluation.regression import Regression
 from sweep.metrics.names import Measures
 from sweep.protocol.named_trials import NamedTrials
 from sweep.protocol.scenario import Case
 from sweep.runner import Handle, Runner
-from sweep.storage.configs import Config
+from sweep.storage.configs import Config, System
 from sweep.storage.summary import Outcome, Summary
 
-BYTES_PER_TRIAL = 120  # of a stage's working memory
-BYTES_PER_MEMBER = 32  # more for each trial and fused method, for the logistic baseline
+MANY_TRIALS = 2 * 10**6  # with more, each winner is assessed by a task of its own
+BYTES_PER_TRIAL = 80  # of a stage's working memory
+BYTES_PER_MEMBER = 24  # more for each trial and fused method, for the logistic baseline
 
 
 @dataclass(frozen=True)
@@ -119,7 +128,31 @@ class _Jobs:
             inputs = systems, measures, evaluation.axes, own, draws[case], thresholds, scored[case]
             what = f"Assessing the winners of {question.names[case]}"
             memory = per_trial * len(own.trials)
-            yield (case, repeat), self.runner.call(assess, what, memory, *inputs)
+            if thresholds is None and len(own.trials) > MANY_TRIALS:
+                shared = self.runner.call(EvalTrials, what, memory, own, draws[case], measures)
+                handle = self._assess_apart(
+                    what, memory, systems, evaluation.axes, shared, scored[case]
+                )
+            else:
+                handle = self.runner.call(assess, what, memory, *inputs)
+            yield (case, repeat), handle
+
+    def _assess_apart(
+        self,
+        what: str,
+        memory: int,
+        systems: Sequence[System | LogisticBaseline],
+        axes: CurveAxes,
+        trials: Handle,
+        scored: list[Handle],
+    ) -> Handle:
+        """What `assess` gives, from a task for each system. The slowest, the fusions, go first."""
+        found = [
+            self.runner.call(assess_system, what, memory, system, axes, trials, None, scored)
+            for system in reversed(systems)
+        ]
+        counted = self.runner.call_for_several(2, censuses, what, memory, trials)
+        return self.runner.call(Assessment, what, 0, found[::-1], *counted)
 
     def _begin(self, case: Case, first: NamedTrials, is_shared: bool) -> Handle:
         """Open a case, and share the resamples of its people."""

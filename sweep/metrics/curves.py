@@ -53,12 +53,16 @@ class Distributions:
 
     def most_accurate_threshold(self) -> float:
         """The lowest of the midpoints between distinct scores that decide most trials rightly."""
-        distinct = np.union1d(self.genuine, self.impostor)
-        if len(distinct) == 1:
-            return float(distinct[0])
-        rejected = [np.searchsorted(s, distinct[1:]) for s in (self.genuine, self.impostor)]
+        classes = self.genuine, self.impostor
+        lowest, highest = min(s[0] for s in classes), max(s[-1] for s in classes)
+        if lowest == highest:
+            return float(lowest)
+        # Rejecting one more impostor is always better, so a best threshold lies under one of these.
+        accepted = np.append(self.genuine[self.genuine > lowest], highest)
+        rejected = [np.searchsorted(scores, accepted) for scores in classes]
         best = np.argmax(rejected[1] - rejected[0])
-        below, above = distinct[best : best + 2]
+        below = max(s[n[best] - 1] for s, n in zip(classes, rejected, strict=True) if n[best])
+        above = accepted[best]
         return float(max((below + above) / 2, np.nextafter(below, np.inf)))
 
     def auc(self) -> float:

@@ -4,6 +4,7 @@ Scores that share a person are not independent, so people are drawn, not scores.
 times counts k times as a probe and k times as a gallery entry.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from sweep.metrics.search import eer_from_counts
 Array = NDArray[Any]
 
 RESAMPLES = 1000
+SAMPLE_STRIDE = 101
 NOBODY = -1  # stands for the claimed person where only the probe's is resampled
 
 
@@ -61,19 +63,24 @@ class Resampler:
         with np.errstate(invalid="ignore"):
             return self._weigh(self.n_genuine + np.flatnonzero(flags)) / self.impostors
 
-    def eer(self, scores: Floats, order: Indices) -> Floats:
-        """`order` sorts the scores from the highest down."""
+    def eer(self, scores: Floats) -> Floats:
         people = self.copies, self.probing, self.claimed
         totals = self.genuine, self.impostors
-        counts = _crossings(scores[order], order, self.n_genuine, *people, *totals)
+        for order in _highest(scores):
+            counts, is_done = _crossings(scores[order], order, self.n_genuine, *people, *totals)
+            if is_done:
+                break
         with np.errstate(invalid="ignore"):
             return eer_from_counts(counts, *totals)
 
-    def fnmr_at(self, scores: Floats, order: Indices, fmr: float) -> Floats:
+    def fnmr_at(self, scores: Floats, fmr: float) -> Floats:
         """The lowest FNMR within a target FMR."""
-        order = order[order >= self.n_genuine]
+        people = self.copies, self.probing, self.claimed
         allowed = np.floor(fmr * self.impostors + 1e-9).astype(np.int64)
-        too_many = _first_too_many(order, self.copies, self.probing, self.claimed, allowed)
+        for order in _highest(scores[self.n_genuine :]):
+            too_many, is_done = _first_too_many(self.n_genuine + order, *people, allowed)
+            if is_done:
+                break
         missed = _weigh_up_to(scores[: self.n_genuine], scores[too_many], self.copies, self.probing)
         with np.errstate(invalid="ignore"):
             return np.where(self.impostors > 0, missed / self.genuine, np.nan)
@@ -83,6 +90,18 @@ class Resampler:
         pairs = self.probing[trials].astype(np.int64) * len(self.copies) + self.claimed[trials]
         pairs, counts = np.unique(pairs, return_counts=True)
         return _weigh_pairs(self.copies, *np.divmod(pairs, len(self.copies)), counts)
+
+
+def _highest(scores: Floats) -> Iterator[Indices]:
+    """Ever more of the scores' positions, from the highest down, and at last all of them.
+
+    Thresholds of interest are mostly near the top, so the rest seldom needs sorting.
+    """
+    sample = np.sort(scores[::SAMPLE_STRIDE])
+    for share in (32, 8, 3) if len(sample) > 100 else ():
+        top = np.flatnonzero(scores >= sample[-len(sample) // share])
+        yield top[np.argsort(-scores[top])]
+    yield np.argsort(-scores)
 
 
 @njit(cache=True)
@@ -98,8 +117,11 @@ def _weigh_pairs(copies: Array, first: Array, second: Array, counts: Array) -> A
 @njit(cache=True)
 def _first_too_many(
     order: Array, copies: Array, probing: Array, claimed: Array, allowed: Array
-) -> Array:
-    """For each resample, the trial at which those in `order` first number more than `allowed`."""
+) -> tuple[Array, bool]:
+    """For each resample, the trial at which those in `order` first number more than `allowed`.
+
+    Also whether all got so far.
+    """
     found, room = np.full(len(allowed), order[0]), allowed.copy()
     for trial in order:
         one, other, open_resamples = copies[probing[trial]], copies[claimed[trial]], 0
@@ -108,8 +130,8 @@ def _first_too_many(
             room[r] -= np.int64(one[r]) * np.int64(other[r])
             open_resamples += room[r] >= 0
         if not open_resamples:
-            break
-    return found
+            return found, True
+    return found, False
 
 
 @njit(cache=True)
@@ -132,10 +154,10 @@ def _crossings(
     claimed: Array,
     genuine: Array,
     impostors: Array,
-) -> Array:
+) -> tuple[Array, bool]:
     """Lower the threshold for all resamples at once, until each has FMR >= FNMR.
 
-    Returns the weighted counts that `eer_from_counts` takes.
+    Returns the weighted counts that `eer_from_counts` takes, and whether all got so far.
     """
     n = copies.shape[1]
     counts, crossed = np.zeros((n, 4), np.int64), np.zeros(n, np.bool_)
@@ -170,4 +192,4 @@ def _crossings(
                 crossed[r] = True
                 left -= 1
         start = stop
-    return counts
+    return counts, not left

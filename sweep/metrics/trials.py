@@ -229,8 +229,9 @@ class PairTrials(Trials):
     @cached_property
     def probes_by_part(self) -> dict[str, Flags]:
         """An image can be in both parts."""
+        count = len(self.probe_subjects)
         return {
-            name: np.bincount(self.listed[pairs].ravel(), minlength=len(self.probe_subjects)) > 0
+            name: np.bincount(self.listed.compress(pairs, axis=0).ravel(), minlength=count) > 0
             for name, pairs in self._pairs_by_part().items()
         }
 
@@ -254,7 +255,7 @@ class PairTrials(Trials):
 
     def pairs(self) -> tuple[Indices, Indices]:
         """The first and the second image of each entry of the score vector."""
-        first, second = (self.listed[self.order, side].astype(np.int64) for side in (0, 1))
+        first, second = self.listed.take(self.order, axis=0).T.astype(np.int64, order="C")
         return first, second
 
     def people(self) -> tuple[Indices, Indices]:

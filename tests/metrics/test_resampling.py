@@ -18,8 +18,8 @@ def test_a_resample_equals_the_trials_of_the_people_drawn(decimals, sparse):
     resampler = Resampler(draw_people(trials.strata, 0), probing, claimed, own.sum())
     found = np.column_stack(
         [
-            resampler.eer(scores, np.argsort(-scores)),
-            resampler.fnmr_at(scores, np.argsort(-scores), 0.1),
+            resampler.eer(scores),
+            resampler.fnmr_at(scores, 0.1),
             resampler.genuine_share(scores[own] > 1),
             resampler.impostor_share(scores[~own] > 1),
         ]

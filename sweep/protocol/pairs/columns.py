@@ -191,7 +191,9 @@ def _parsed(
     names = [str(at) for at in range(width)]
     return arrow_csv.read_csv(
         file,
-        arrow_csv.ReadOptions(use_threads, _BLOCK_BYTES, skip_rows=skip, column_names=names),
+        arrow_csv.ReadOptions(
+            use_threads=use_threads, block_size=_BLOCK_BYTES, skip_rows=skip, column_names=names
+        ),
         options,
         arrow_csv.ConvertOptions(
             include_columns=[names[at] for at in places], column_types=dict.fromkeys(names, _CODED)
