@@ -6,7 +6,15 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from experiments.benchmarks import features, kernels, loading, real_faces, report, sweeps
+from experiments.benchmarks import (
+    features,
+    kernels,
+    loading,
+    pair_lists,
+    real_faces,
+    report,
+    sweeps,
+)
 from experiments.benchmarks.harness import CORES, Line, timed
 
 
@@ -25,6 +33,7 @@ CASES = {
         real_faces.yale_b_starter,
         real_faces.lfw_folds,
         sweeps.exhaustive,
+        pair_lists.listed_pairs,
         sweeps.query_output,
         sweeps.thousand_subjects,
         sweeps.small_commands,

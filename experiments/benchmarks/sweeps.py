@@ -126,12 +126,15 @@ def exhaustive(scratch: Path) -> Iterator[Line]:
     )
     loops = _loop_seconds_per_row(folder)
     ratios = {name: rows * seconds / CORES / cost.seconds for name, seconds in loops.items()}
+    # The loop's `np.sort` is about twice as fast with AVX-512.
+    extensions = np.show_config("dicts")["SIMD Extensions"].get("found", [])
+    target = 45 if {"X86_V4", "AVX512_SKX"} & set(extensions) else 85
     yield Line(
         f"All members, {rows:,} rows, against the sorted loop",
         f"{cost.seconds:.1f} s, {rows / cost.seconds:,.0f} rows/s against "
         f"{CORES / loops['sort']:,.0f}: **{ratios['sort']:.0f}x**",
-        "25x",
-        ratios["sort"] >= 25,
+        f"{target}x",
+        ratios["sort"] >= target,
     )
     others = (
         f"{n} {CORES / loops[n]:,.0f} rows/s: {ratios[n]:,.0f}x" for n in ("roc_curve", "pyeer")

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
-from sweep.arrays import Floats, Indices
+from sweep.arrays import Floats, Indices, Pairs
 
 
 class Enrolment(NamedTuple):
@@ -45,5 +45,5 @@ class Distance(Matcher):
         return self.prepare(features)
 
     @abstractmethod
-    def compare_pairs(self, features: Floats, pairs: Indices) -> Floats:
+    def compare_pairs(self, features: Floats, pairs: Pairs) -> Floats:
         """The score of each pair (n, 2) of rows of prepared features."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sweep.arrays import Floats, Indices
+from sweep.arrays import Floats, Pairs
 from sweep.matching.base import Distance
 from sweep.matching.pairs import kernel, pair_sums, rows_in_cache, sum_terms
 
@@ -23,7 +23,7 @@ class ChiSquare(Distance):
     def compare(self, probes: Floats, templates: Floats) -> Floats:
         return _all_scores(probes, templates, rows_in_cache(templates.shape[1]))
 
-    def compare_pairs(self, features: Floats, pairs: Indices) -> Floats:
+    def compare_pairs(self, features: Floats, pairs: Pairs) -> Floats:
         return -_pair_distances(features, pairs)
 
 
@@ -33,7 +33,7 @@ def _term(a: float, b: float) -> float:
 
 
 @kernel
-def _pair_distances(features: Floats, pairs: Indices) -> Floats:
+def _pair_distances(features: Floats, pairs: Pairs) -> Floats:
     return pair_sums(_term, features, pairs)
 
 

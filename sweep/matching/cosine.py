@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sweep.arrays import Floats, Indices
+from sweep.arrays import Floats, Pairs
 from sweep.matching.base import Distance
 from sweep.matching.pairs import kernel, pair_sums
 
@@ -16,7 +16,7 @@ class Cosine(Distance):
         scores -= 1
         return scores
 
-    def compare_pairs(self, features: Floats, pairs: Indices) -> Floats:
+    def compare_pairs(self, features: Floats, pairs: Pairs) -> Floats:
         return _dot_products(features, pairs) - 1
 
 
@@ -38,5 +38,5 @@ def _product(a: float, b: float) -> float:
 
 
 @kernel
-def _dot_products(features: Floats, pairs: Indices) -> Floats:
+def _dot_products(features: Floats, pairs: Pairs) -> Floats:
     return pair_sums(_product, features, pairs)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sweep.arrays import Floats, Indices
+from sweep.arrays import Floats, Pairs
 from sweep.matching.base import Distance
 from sweep.matching.pairs import kernel, pair_sums
 
@@ -11,7 +11,7 @@ class Euclidean(Distance):
     def compare(self, probes: Floats, templates: Floats) -> Floats:
         return _minus_root(squared_distances(probes, templates))
 
-    def compare_pairs(self, features: Floats, pairs: Indices) -> Floats:
+    def compare_pairs(self, features: Floats, pairs: Pairs) -> Floats:
         return _minus_root(_squared_pair_distances(features, pairs))
 
 
@@ -38,5 +38,5 @@ def _squared_difference(a: float, b: float) -> float:
 
 
 @kernel
-def _squared_pair_distances(features: Floats, pairs: Indices) -> Floats:
+def _squared_pair_distances(features: Floats, pairs: Pairs) -> Floats:
     return pair_sums(_squared_difference, features, pairs)

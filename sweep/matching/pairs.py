@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from sweep.arrays import Floats, Indices
+from sweep.arrays import Floats, Indices, Pairs
 
 CACHE_BYTES = 1 << 18
 BLOCK_ROWS = 128  # of 512 features, these fill half of a core's cache
@@ -27,7 +27,7 @@ def sum_terms(term: Term, left: Floats, right: Floats) -> float:
 
 
 @njit(inline="always")
-def pair_sums(term: Term, features: Floats, pairs: Indices) -> Floats:
+def pair_sums(term: Term, features: Floats, pairs: Pairs) -> Floats:
     sums = np.empty(len(pairs))
     for pair in range(len(pairs)):
         sums[pair] = sum_terms(term, features[pairs[pair, 0]], features[pairs[pair, 1]])
@@ -38,7 +38,7 @@ def rows_in_cache(length: int) -> int:
     return max(1, CACHE_BYTES // (8 * length))
 
 
-def tile(pairs: NDArray[np.integer], rows: int) -> tuple[NDArray[np.int32], Indices]:
+def tile(pairs: NDArray[np.integer], rows: int) -> tuple[Pairs, Indices]:
     """Pairs of rows, ordered so that a block of rows stays in the cache while the others pass.
 
     Returns them, each with its lower row first, and the place that each now has.
@@ -54,9 +54,7 @@ def check_rows(pairs: NDArray[np.integer], rows: int) -> None:
 
 
 @njit(cache=True, nogil=True)
-def _counting_sort(
-    pairs: NDArray[np.int32], block: int, rows: int
-) -> tuple[NDArray[np.int32], Indices]:
+def _counting_sort(pairs: Pairs, block: int, rows: int) -> tuple[Pairs, Indices]:
     places = np.empty(len(pairs), np.int64)  # the keys, at first
     next_place = np.zeros((1 + rows // block) * rows + 1, np.int64)
     for pair in range(len(pairs)):

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from sweep.arrays import Floats, Indices
+from sweep.arrays import Floats, Pairs
 from sweep.matching import MATCHERS
 from sweep.matching.base import Distance, Enrolment, Matcher
 from sweep.matching.cohort import CohortStatistics
@@ -70,7 +70,7 @@ class Scorer:
             yield from self._finish(group, found)
 
     def pair_scores(
-        self, features: Floats, pairs: Indices, views: Collection[View]
+        self, features: Floats, pairs: Pairs, views: Collection[View]
     ) -> Iterator[tuple[View, Floats]]:
         """Each view's score of each pair (n, 2) of rows of the features, in any order of views.
 

@@ -7,6 +7,7 @@ from sweep.arrays import Floats
 TOLERANCE = 1e-4
 MAX_STEPS = 100
 MAX_HALVINGS = 20
+TRIALS_AT_ONCE = 2**13
 
 
 def softplus(values: Floats) -> Floats:
@@ -34,24 +35,31 @@ def fit_logistic(
     design = np.vstack([inputs, np.ones(n)])
     design[:, n_genuine:] *= -1  # so that a positive margin is a right decision in both classes
     shares = np.repeat([0.5 / n_genuine, 0.5 / (n - n_genuine)], [n_genuine, n - n_genuine])
-    ridge = np.append(np.full(len(inputs), 1 / n if penalty is None else penalty), 0)
+    ridge = np.append(np.full(len(inputs), 1 / n if penalty is None else penalty), 0.0)
 
-    def loss_and_errors(point: Floats) -> tuple[float, Floats]:
-        margins = point @ design
-        losses = softplus(-margins)
-        return shares @ losses + ridge @ point**2 / 2, np.exp(-margins - losses)
+    def loss_at(point: Floats) -> tuple[float, Floats, Floats]:
+        """The loss, its gradient and Hessian, summed over runs of trials that fit in the cache."""
+        loss, gradient, hessian = ridge @ point**2 / 2, ridge * point, np.diag(ridge)
+        for first in range(0, n, TRIALS_AT_ONCE):
+            run = slice(first, first + TRIALS_AT_ONCE)
+            margins = point @ design[:, run]
+            losses = softplus(-margins)
+            errors = np.exp(-margins - losses)
+            pulls = shares[run] * errors
+            loss += shares[run] @ losses
+            gradient -= design[:, run] @ pulls
+            hessian += (design[:, run] * (pulls * (1 - errors))) @ design[:, run].T
+        return float(loss), gradient, hessian
 
     point, gain = np.zeros(len(design)) if start is None else start, np.inf
-    loss, errors = loss_and_errors(point)
+    loss, gradient, hessian = loss_at(point)
     for _ in range(MAX_STEPS):
-        gradient = ridge * point - design @ (shares * errors)
         if max(np.abs(gradient).max(), gain / 2) <= tolerance:
             break
-        hessian = (design * (shares * errors * (1 - errors))) @ design.T + np.diag(ridge)
         step = np.linalg.solve(hessian, -gradient)
-        gain, before = -gradient @ step, loss
+        gain, before = float(-gradient @ step), loss
         for size in 0.5 ** np.arange(MAX_HALVINGS + 1):
-            loss, errors = loss_and_errors(point + size * step)
+            loss, gradient, hessian = loss_at(point + size * step)
             if before - loss >= size * gain / 2048:
                 break
         point = point + size * step

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from sweep.arrays import Floats, Indices
+from sweep.arrays import Floats, Indices, Pairs
 from sweep.errors import SweepError
 from sweep.matching import MATCHERS
 from sweep.matching.base import Enrolment
@@ -67,7 +67,7 @@ class Enrolled:
     views: dict[Config, View]
 
     def scores(
-        self, features: Features, pairs: Indices | None, configs: Sequence[Config]
+        self, features: Features, pairs: Pairs | None, configs: Sequence[Config]
     ) -> Iterator[tuple[Config, Floats]]:
         """For each configuration, a matrix of probes x subjects, or a score for each pair."""
         wanted = {self.views[config]: config for config in configs}
@@ -134,7 +134,7 @@ class Matching(NamedTuple):
     """Configurations in one scenario: for each matchup its gallery, probes' features and pairs."""
 
     configs: Sequence[Config]
-    matchups: list[tuple[Any, Any, Indices | None]]
+    matchups: list[tuple[Any, Any, Pairs | None]]
     order: Indices | None = None  # takes the place of the trials' own, for pairs that were tiled
 
     def vectors(self, trials: Trials) -> Iterator[tuple[Config, Floats]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from sweep.arrays import Indices
+from sweep.arrays import Indices, Pairs
 from sweep.digest import digest
 from sweep.protocol.named_trials import NamedTrials
 
@@ -42,7 +42,7 @@ class Matchup:
 
     roles: Roles
     probes: Indices  # rows of the image table
-    pairs: Indices | None = None  # (pairs, 2) positions in `probes`
+    pairs: Pairs | None = None  # (pairs, 2) positions in `probes`
 
 
 @dataclass(frozen=True, eq=False)

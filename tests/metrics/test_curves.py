@@ -14,6 +14,16 @@ def test_det_gives_the_lowest_fnmr_within_each_fmr():
     assert Distributions(scores, 100).det(det_grid(500)).tolist() == expected
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_the_most_accurate_threshold_is_the_lowest_best_midpoint(seed):
+    rng = np.random.default_rng(seed)
+    genuine = np.arange(30) < rng.integers(1, 30)
+    scores = np.round(rng.normal(size=30) + rng.integers(-2, 3) * genuine, seed % 2)
+    levels = np.unique(scores)
+    best = max((levels[1:] + levels[:-1]) / 2, key=lambda at: np.sum((scores >= at) == genuine))
+    assert Distributions(scores, genuine.sum()).most_accurate_threshold() == best
+
+
 def test_thresholds_where_scores_are_all_equal_or_adjacent():
     assert Distributions(np.ones(20), 5).threshold_at(0.1) > 1
     assert Distributions(np.ones(20), 5).most_accurate_threshold() == 1
@@ -21,7 +31,7 @@ def test_thresholds_where_scores_are_all_equal_or_adjacent():
 
 
 @pytest.mark.parametrize("separation", [0, 1, 4, 100])
-@pytest.mark.parametrize(("genuine", "trials"), [(3, 10), (100, 5000)])
+@pytest.mark.parametrize(("genuine", "trials"), [(3, 10), (100, 10_000)])
 def test_the_logistic_fit_is_scikit_learns(separation, genuine, trials):
     labels = np.arange(trials) < genuine
     inputs = np.random.default_rng(0).normal(size=(2, trials)) + separation * labels

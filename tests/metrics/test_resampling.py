@@ -32,3 +32,18 @@ def test_a_resample_equals_the_trials_of_the_people_drawn(decimals, sparse):
         shares = np.mean(genuine > 1), np.mean(impostor > 1)
         expected = plain.eer(genuine, impostor)[0], fnmr[fmr <= 0.1].min(), *shares
         assert rates == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("separation", [-1, 1, 3, 5])
+def test_sorting_only_the_highest_scores_changes_no_resample(separation, monkeypatch):
+    trials = Trials(np.arange(300) % 50, 50, np.zeros(50, bool))
+    own = np.arange(len(trials)) < 300
+    scores = np.round(np.random.default_rng(0).normal(size=len(own)) + separation * own, 2)
+    resampler = Resampler(draw_people(trials.strata, 0), *trials.people(), 300)
+
+    def rates():
+        return [resampler.eer(scores), *(resampler.fnmr_at(scores, f) for f in (0.03, 0.5))]
+
+    partly = rates()
+    monkeypatch.setattr("sweep.metrics.resampling.SAMPLE_STRIDE", len(own))
+    np.testing.assert_array_equal(partly, rates())

@@ -145,6 +145,19 @@ def test_each_fold_of_a_pair_list_chooses_as_plain_code_does(tmp_path, capsys):
     )
 
 
+def test_a_long_pair_list_takes_other_tasks_to_the_same_results(tmp_path, monkeypatch):
+    pair_list(tmp_path).assign(fold=lambda pairs: pairs.fold % 2).to_csv(tmp_path / "two.csv")
+    protocol, few = {"pairs": tmp_path / "two.csv"}, {"features": {"plain": []}}
+    usual = run(tmp_path / "usual", "pairs", protocol, **few)
+    monkeypatch.setattr("sweep.pipeline.graph.LONG_LIST", 0)
+    monkeypatch.setattr("sweep.evaluation.winners.MANY_TRIALS", 0)
+    for kept_bytes in (0, 10**9):
+        monkeypatch.setattr("sweep.pipeline.graph.KEPT_BYTES", kept_bytes)
+        long = run(tmp_path / str(kept_bytes), "pairs", protocol, **few)
+        assert_same_rows(long.folder, usual.folder)
+        assert long.answer() == usual.answer()
+
+
 def test_the_open_set_reference_values_on_orl(tmp_path):
     experiment = {
         "data": {"path": real_data("orl")},

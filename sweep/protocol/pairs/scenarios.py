@@ -31,10 +31,12 @@ def pair_scenarios(images: Images, lists: list[PairList], protocol: Protocol) ->
     genuine = np.concatenate([one.genuine for one in lists])
     people, subject = images.names_in(rows), images.labels(rows)
     names = images.paths[rows].tolist(), people, images.groups_of(rows)
-    nobody, none, wide = np.zeros(len(people), bool), rows[:0], pairs.astype(np.int64)
+    nobody, none = np.zeros(len(people), bool), rows[:0]
     scenarios = []
     held_out = _eval_pairs(images, rows, pairs, lists, protocol)
-    folds = [rows[np.unique(pairs[own])] for own in held_out] if held_out[1:] else []
+    folds = (
+        [rows[np.unique(pairs.compress(own, axis=0))] for own in held_out] if held_out[1:] else []
+    )
     for repeat, in_eval in enumerate(held_out):
         trials = PairTrials(
             subject, len(people), nobody, listed=pairs, genuine=genuine, pair_in_eval=in_eval
@@ -43,7 +45,7 @@ def pair_scenarios(images: Images, lists: list[PairList], protocol: Protocol) ->
         others = (*folds[:repeat], *folds[repeat + 1 :])
         train_folds = others if sum(map(len, others)) == len(train) else ()
         roles = Roles(train, images.labels(train), none, none, none, (), train_folds)
-        matchup = Matchup(roles, rows, wide)
+        matchup = Matchup(roles, rows, pairs)
         named = NamedTrials(trials, *names)
         scenarios.append(Scenario(Case(ONLY_PROBE_SET, None), repeat, (matchup,), named))
     _tell_of_shared_images(scenarios, images.picture[rows])
