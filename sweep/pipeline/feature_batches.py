@@ -43,7 +43,7 @@ class FeatureBatches:
             what = f"The step {link.name} of the features '{chain.name}'"
             items = self.select(chain.shortened(), rows)
             self._batches[chain.key, number] = self._runner.call(
-                stages.apply_step, what, memory, link, items
+                stages.apply_step, what, memory, link, items, chain.layout.shape
             )
         return self._batches[chain.key, number]
 

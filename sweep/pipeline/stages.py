@@ -28,12 +28,19 @@ from sweep.storage.rows import empty_columns, encode_block, fill_columns
 Scores = Mapping[Config, Floats]
 Features = Floats | Selection  # (images, features), or a chain's output that is matched as it is
 
+STEP_VALUES = 2**16  # a step takes its input in pieces that stay in the cache
 PIECE_VALUES = 2**24  # of unprojected features, how many are copied out and scored at once
 MEASURED_AT_ONCE = 2**19  # scores: a call to `measure` costs as much as a small probe set
 
 
-def apply_step(link: Any, items: Selection) -> Floats:
-    return link.apply(items.take())
+def apply_step(link: Any, items: Selection, shape: tuple[int, ...]) -> Floats:
+    """The step's results, each of this shape. A user's step is set up anew for every stack."""
+    if link.own:
+        return link.apply(items.take())
+    results, size = np.empty((len(items.place), *shape)), 1 + STEP_VALUES // prod(items.item_shape)
+    for at in range(0, len(results), size):
+        results[at : at + size] = link.apply(items.take(slice(at, at + size)))
+    return results
 
 
 def fit(
