@@ -4,6 +4,7 @@ A wavelet is a round Gaussian times a plane wave, less a little of the Gaussian 
 a function of the row times a function of the column, so its responses at the sampled pixels are
 `down @ image @ across.T` for two small matrices. No other pixel's response is computed.
 Orientations that mirror each other share `down` and have conjugate `across`, so share the work.
+A coarse wavelet passes only low frequencies, so it starts from a corner of the cosine transform.
 """
 
 from functools import lru_cache
@@ -19,6 +20,7 @@ _SIGMA = 2 * np.pi
 _MEAN_OF_WAVE = np.exp(-(_SIGMA**2) / 2)
 _REACH = 8.5  # in standard deviations: the Gaussian is below rounding error beyond it
 _BAND_ROWS = 16  # the samples among this many rows share a product; more would multiply zeros
+_COARSE = 0.7  # a scale that passes under this share of the frequencies starts from those
 _LONGEST_SIDE = 1024  # the matrices grow with its square
 
 
@@ -28,54 +30,87 @@ def gabor(image: Floats, scales: int, orientations: int, stride: int) -> Floats:
     Wave numbers fall from pi / 2 by factors of sqrt(2), and the image is mirrored at its edges.
     The features are ordered by scale, orientation, row and column.
     """
-    bands, across, envelopes = _filters(image.shape, scales, orientations, stride)
-    height, width = image.shape
-    parts = np.empty((scales, ceil(height / stride), across.shape[1], width))
-    flat, filled = parts.reshape(-1, width), 0
-    for weights, rows in bands:
-        np.matmul(weights, image[rows], out=flat[filled : (filled := filled + len(weights))])
-    terms = (parts.transpose(0, 2, 1, 3) @ across).view(np.complex128)
-    constant = (parts[:, :, 0] @ envelopes)[:, None]
-    real, imaginary = terms[:, 1::2] - constant, 1j * terms[:, 2::2]
+    down, across, each_scale = _filters(image.shape, scales, orientations, stride)
+    cosines = down @ image @ across
+    terms = np.array([s.terms(cosines if s.is_coarse else image) for s in each_scale])
+    constant = _MEAN_OF_WAVE * terms[:, :1].real
+    real, imaginary = terms[:, 2::2] - constant, 1j * terms[:, 3::2]
     # The conjugates of the responses beyond 90 degrees, which have the same magnitudes.
     mirrored = (real - imaginary)[:, : (orientations - 1) // 2][:, ::-1]
-    return np.abs(np.concatenate([terms[:, :1] - constant, real + imaginary, mirrored], 1)).ravel()
+    return np.abs(np.concatenate([terms[:, 1:2] - constant, real + imaginary, mirrored], 1)).ravel()
 
 
-class _Filters(NamedTuple):
-    """The matrices of the orientations up to 90 degrees.
+class _Scale(NamedTuple):
+    """One scale's matrices for the orientations up to 90 degrees.
 
     The wave down the image is split into real parts: the Gaussian alone, which serves 0 degrees,
     then a cosine and a sine for each further orientation.
 
     Attributes:
-        bands: for each scale and run of sampled rows, the weights (samples x parts, rows) of the
-            image's rows that are within reach, and those rows.
-        across: (scales, parts, width, sampled columns), complex but viewed as real.
-        envelopes: (scales, width, sampled columns), for the Gaussian that is subtracted.
+        is_coarse: it takes the image's cosine transform, of which it needs only a corner.
+        bands: for each run of sampled rows, the weights (samples x parts, rows) of the rows that
+            are within reach, and those rows.
+        across: (1 + parts, sampled columns x 2, columns): real and imaginary weights by turns.
+            The first is the Gaussian alone, and also takes the first part.
     """
 
+    is_coarse: bool
     bands: list[tuple[Floats, slice]]
     across: Floats
-    envelopes: Floats
+
+    def terms(self, source: Floats) -> np.ndarray:
+        """Complex, (1 + parts, sampled rows, sampled columns)."""
+        count, columns, width = self.across.shape
+        parts, filled = np.empty((sum(len(weights) for weights, _ in self.bands), width)), 0
+        for weights, rows in self.bands:
+            start, filled = filled, filled + len(weights)
+            np.matmul(weights, source[rows, :width], out=parts[start:filled])
+        by_part = parts.reshape(-1, count - 1, width).transpose(1, 0, 2)
+        terms = np.empty((count, by_part.shape[1], columns))
+        np.matmul(by_part[0], self.across[0].T, out=terms[0])
+        np.matmul(by_part, self.across[1:].mT, out=terms[1:])
+        return terms.view(np.complex128)
 
 
 @lru_cache(maxsize=2)
-def _filters(shape: tuple[int, int], scales: int, orientations: int, stride: int) -> _Filters:
+def _filters(
+    shape: tuple[int, int], scales: int, orientations: int, stride: int
+) -> tuple[Floats, Floats, list[_Scale]]:
+    """The two matrices that give as much of the cosine transform as the scales need, and those."""
     angles = np.pi * np.arange(orientations // 2 + 1) / orientations
-    bands, across, envelopes, run = [], [], [], ceil(_BAND_ROWS / stride)
+    each_scale, transforms = [], []
     for number in np.pi / 2 / np.sqrt(2) ** np.arange(scales):
         down = _along_axis(shape[0], stride, number, np.sin(angles))
         parts = np.stack([down[0].real, *(x for z in down[1:] for x in (z.real, z.imag))], axis=1)
-        for start in range(0, len(parts), run):
-            weights = parts[start : start + run].reshape(-1, shape[0])
-            reached = np.flatnonzero(weights[:: parts.shape[1]].any(axis=0))
-            rows = slice(reached[0], reached[-1] + 1)
-            bands.append((weights[:, rows].copy(), rows))
-        waves = _along_axis(shape[1], stride, number, np.append(np.cos(angles), 0)).mT
-        across.append(waves[:-1].repeat(2, axis=0)[1:])
-        envelopes.append(_MEAN_OF_WAVE * waves[-1].real)
-    return _Filters(bands, np.array(across, order="C").view(np.float64), np.array(envelopes))
+        waves = _along_axis(shape[1], stride, number, np.append(0, np.cos(angles)))
+        waves = np.concatenate([waves[:2], waves[2:].repeat(2, axis=0)])
+        across = np.stack([waves.real, waves.imag], axis=2).reshape(len(waves), -1, shape[1])
+        share = number * (1 + _REACH / _SIGMA) / np.pi  # of all frequencies, those that it passes
+        if share < _COARSE and stride <= 2 * orientations:  # with few samples, it would not pay
+            transforms.append(both := [_cosines(side, ceil(share * side)) for side in shape])
+            band = parts.reshape(-1, shape[0]) @ both[0].T, slice(len(both[0]))
+            each_scale.append(_Scale(True, [band], across @ both[1].T))
+        else:
+            each_scale.append(_Scale(False, _bands(parts, ceil(_BAND_ROWS / stride)), across))
+    down, across = transforms[0] if transforms else [_cosines(side, 0) for side in shape]
+    return down, across.T.copy(), each_scale
+
+
+def _bands(parts: Floats, samples_at_once: int) -> list[tuple[Floats, slice]]:
+    bands = []
+    for start in range(0, len(parts), samples_at_once):
+        some = parts[start : start + samples_at_once]
+        reached = np.flatnonzero(some[:, 0].any(axis=0))
+        rows = slice(reached[0], reached[-1] + 1)
+        bands.append((np.concatenate(some[..., rows]), rows))
+    return bands
+
+
+def _cosines(length: int, count: int) -> Floats:
+    """The first rows of the orthonormal cosine transform, which mirrors as the wavelets do."""
+    phases = np.outer(np.arange(count), 2 * np.arange(length) + 1) % (4 * length)
+    cosines = np.cos(np.pi * phases / (2 * length))
+    return cosines / np.linalg.norm(cosines, axis=1, keepdims=True)
 
 
 def _along_axis(length: int, stride: int, number: float, directions: Floats) -> np.ndarray:
@@ -106,7 +141,7 @@ def _layout(layout: Layout, scales: int, orientations: int, stride: int) -> Layo
 def _nanoseconds(layout: Layout, scales: int, orientations: int, stride: int) -> float:
     height, width = layout.shape
     operations = 4 * layout.size / stride * (width + 2 * height / stride)
-    return 20_000 + scales * (orientations + 1) * operations / 180
+    return 20_000 + scales * (orientations + 1) * operations / 220
 
 
 STEP = Step(
