@@ -29,7 +29,7 @@ Scores = Mapping[Config, Floats]
 Features = Floats | Selection  # (images, features), or a chain's output that is matched as it is
 
 STEP_VALUES = 2**16  # a step takes its input in pieces that stay in the cache
-PIECE_VALUES = 2**24  # of unprojected features, how many are copied out and scored at once
+PIECE_VALUES = 2**21  # of unprojected features, how many are copied out and scored at once
 MEASURED_AT_ONCE = 2**19  # scores: a call to `measure` costs as much as a small probe set
 
 
