@@ -85,3 +85,9 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "sweep.json").write_text('{"format": 999}')
     with pytest.raises(sweep.SweepError, match="Upgrade"):
         sweep.load(tmp_path)
+
+
+def test_format_1_is_planned_with_the_best_members(tmp_path):
+    old = shutil.copytree(FORMATS / "1", tmp_path / "1")
+    plan = sweep.plan(old / "experiment.toml", tmp_path, overrides={"fusion.members": "best"})
+    assert (plan.single_rows_left, plan.fusion_rows_left) == (0, 0)

@@ -31,6 +31,8 @@ def _show_outcome(results: "sweep.Results", root: str) -> None:
     # The mean on dev, as a minimum over eval or over repeats would flatter.
     has_sizes = len({outcome.enrol for outcome in answer.probe_sets.values()}) > 1
     keys = "probe_set, enrol" if has_sizes else "probe_set"
+    if answer.chooses_each_repeat:  # one fold's dev holds the others' eval
+        keys += ", repeat"
     print(
         f'  sweep query {folder} "SELECT {keys}, config_id, avg(eer) AS eer '
         f"FROM single WHERE part = '{answer.parts[0]}' GROUP BY ALL ORDER BY eer LIMIT 20\""

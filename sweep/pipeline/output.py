@@ -82,7 +82,6 @@ class Output:
         if earlier := self.earlier:
             if earlier.format != FORMAT:
                 migrate(self.folder, earlier)
-            self.record.members = self.record.members or earlier.members
             self.record.previous = earlier if earlier.finished else earlier.previous
         self.record.save(self.folder)
         self._has_begun = True

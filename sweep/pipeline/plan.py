@@ -41,7 +41,8 @@ class Plan:
             singles.missing or singles.has_strays
         )
         if output.earlier and (folder / "fusion").names() and are_members_known:
-            as_stored = record.model_copy(update={"format": output.earlier.format})
+            layout = {"format": output.earlier.format, "members": output.earlier.members}
+            as_stored = record.model_copy(update=layout)
             wanted = wanted_fusions(grids, Stored(folder, as_stored))
             missing = output.inventory("fusion", wanted).missing
             fusions_left = [sum(map(len, _of_grid(missing, grid))) for grid in grids]

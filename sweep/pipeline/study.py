@@ -20,7 +20,7 @@ from sweep.pipeline.chains import Chain, layouts_of, links_of
 from sweep.pipeline.inputs import Inputs
 from sweep.pipeline.own import OwnMethod, load_own, method_key
 from sweep.pipeline.selection import Selection
-from sweep.storage.configs import Config
+from sweep.storage.configs import PLAIN, Config
 
 Variants = tuple[list[Chain], str | None]
 
@@ -126,10 +126,12 @@ class Study:
         if (name, source) not in self._known_variants:
             steps = self.experiment.features[name] if name else []
             layout, sample = self._layout(source), partial(self._sample, source)
+            # Untouched embeddings have one `config_id`, so they need one value of `features`.
+            shown = None if source and name == PLAIN and not steps else name
             chains, reason = [], None
             for links in links_of(name or "", steps, self.own):
                 try:
-                    chains.append(Chain(name, source, links, layouts_of(links, layout, sample)))
+                    chains.append(Chain(shown, source, links, layouts_of(links, layout, sample)))
                 except Misfit as misfit:
                     reason = reason or str(misfit)
             self._known_variants[name, source] = chains, reason

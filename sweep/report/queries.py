@@ -2,7 +2,7 @@
 
 from sweep.metrics.simplex import WEIGHT_NAMES
 from sweep.storage.ranking import Row, mean
-from sweep.storage.sql import in_case, literal
+from sweep.storage.sql import identifiers, in_case, literal
 from sweep.storage.stored import Stored
 
 
@@ -16,9 +16,8 @@ def simplex_rows(
     weights = WEIGHT_NAMES[: len(stored.record.members)]
     same = [f"{c} = {literal(fusion[c])}" for c in ("norm", *(f"{w}_config_id" for w in weights))]
     same += [] if repeat is None else [f"repeat = {repeat}"]
-    quoted = ", ".join(f'"{weight}"' for weight in weights)  # DuckDB reserves `lambda`
     return stored.database.rows(f"""
-        SELECT part, {quoted}, {_means(stored)}
+        SELECT part, {identifiers(weights)}, {_means(stored)}
         FROM fusion WHERE {in_case(stored.record.case_named(probe_set))} AND {" AND ".join(same)}
         GROUP BY ALL ORDER BY ALL
     """)

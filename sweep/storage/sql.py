@@ -17,6 +17,11 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def identifiers(names: Iterable[str]) -> str:
+    """A list of columns. They are quoted, as DuckDB reserves the weight `lambda`."""
+    return ", ".join(map(identifier, names))
+
+
 def literals(values: Iterable[str | float]) -> str:
     """A list for `IN`."""
     return f"({', '.join(map(literal, values)) or 'NULL'})"

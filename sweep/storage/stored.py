@@ -12,13 +12,14 @@ from sweep.protocol.scenario import Case
 from sweep.storage import format_1
 from sweep.storage.block_files import read_blocks
 from sweep.storage.blocks import Block
+from sweep.storage.configs import System
 from sweep.storage.database import OWN_QUERY_LIMITS, Database
 from sweep.storage.folder import Folder
 from sweep.storage.fusion_means import FusionMeans
 from sweep.storage.ranking import Ranking, Row
 from sweep.storage.record import FORMAT, RECORD, SPARE_RECORD, Record
 from sweep.storage.rows import config_columns
-from sweep.storage.sql import literal
+from sweep.storage.sql import identifiers, in_case, literal
 from sweep.storage.summary import SUMMARY_FILE, Outcome, Summary, Winner
 
 
@@ -136,12 +137,23 @@ class Stored:
         if winner := self.outcome(case).winner(which, repeat):
             return winner
         for table, members in (("single", 0), ("fusion", len(self.record.members))):
-            columns = ", ".join(config_columns(members))
+            columns = identifiers(config_columns(members))
             sql = f"SELECT {columns} FROM {table} WHERE config_id = {literal(str(which))} LIMIT 1"
             if (members or table == "single") and (rows := self.database.rows(sql)):
+                self._require_swept(System.of(rows[0]), case)
                 return rows[0]
         names = ", ".join(winner.name for winner in self.outcome(case).winners)
         raise SweepError(f"No row has the config_id '{which}'. Give one, or a winner: {names}.")
+
+    def _require_swept(self, system: System, case: Case) -> None:
+        """A small gallery may be unable to give a configuration that a larger one has."""
+        rows = self.database.rows(f"SELECT DISTINCT config_id FROM single WHERE {in_case(case)}")
+        swept = {row["config_id"] for row in rows}
+        if absent := [m.config_id for m in system.active().members if m.config_id not in swept]:
+            raise SweepError(
+                f"With enrol = {case.enrol} the sweep left out {some(absent)}. Name another "
+                "enrolment size (--enrol)."
+            )
 
     def _fusion_means(self, scenarios: Sequence[tuple[Case, int]]) -> FusionMeans:
         return FusionMeans(self.folder / "fusion", self.fusion_blocks, scenarios)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from sweep.metrics.simplex import WEIGHT_NAMES
 from sweep.storage.ranking import Row, same_members
+from sweep.storage.sql import identifiers
 from sweep.storage.stored import Stored
 from sweep.storage.summary import Outcome, Winner
 from sweep.tracking.backend import SUMMARY
@@ -100,7 +101,7 @@ def has_row(winner: Winner) -> bool:
 def configurations_where(stored: Stored, condition: str) -> Candidates:
     """Those that have a row for which an SQL condition holds, in either table."""
     weights = WEIGHT_NAMES[: len(stored.record.members)]
-    columns = ", ".join(["config_id", "norm", *weights, *(f"{w}_config_id" for w in weights)])
+    columns = identifiers(["config_id", "norm", *weights, *(f"{w}_config_id" for w in weights)])
     rows = " UNION ALL BY NAME ".join(
         f"SELECT '{t}' AS kind, * FROM {t}" for t in ("single", "fusion")
     )
