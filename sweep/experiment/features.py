@@ -19,7 +19,6 @@ from sweep.features import STEPS
 from sweep.section import Section, UserPath, as_list, one_of
 
 MAX_STEPS = 20
-_OWN_KEYS = ("step", "class", "folder")
 
 
 class StepSettings(Section):
@@ -35,13 +34,16 @@ class StepSettings(Section):
     def _gather_parameters(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             given = {"step" if isinstance(given, str) else "class": given}
-        if ("step" in given) == ("class" in given):
+        params = dict(given)
+        step, transformer = params.get("step"), params.pop("class", None)
+        if transformer is None and step is not None:
+            return {"step": params.pop("step"), "params": params}
+        if transformer is None or (isinstance(step, str) and step in STEPS):
             raise ValueError('give each step either step = "name" or class = "module:Class"')
-        params = {key: value for key, value in given.items() if key not in _OWN_KEYS}
-        own = {key: given[key] for key in _OWN_KEYS if key in given}
-        if "class" in own:
-            return {"folder": ".", **own, "params": set_on_object(own["class"]) | params}
-        return own | {"params": params}
+        # A user's class may have a parameter named step. One named folder stays on the object.
+        preset = {k: v for k, v in set_on_object(transformer).items() if k != "folder"}
+        folder = params.pop("folder", ".")
+        return {"class": transformer, "folder": folder, "params": preset | params}
 
     @model_serializer(mode="wrap")
     def _as_one_table(self, serialize: Any) -> dict[str, Any]:

@@ -12,8 +12,6 @@ from pydantic import ValidationError
 from sweep.errors import SweepError
 from sweep.experiment.schema import Experiment
 
-_PATH_KEYS = {"path", "images", "eyes", "embeddings", "scores", "folder"}
-_PATH_KEYS |= {"eval", "key", "eval_key", "genuine", "impostor"}
 _DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".srt", ".mat", ".npz"}
 
 
@@ -28,9 +26,7 @@ def load_experiment(
         where, folder, settings = str(source), path.parent, _read(path)
     for key, value in (overrides or {}).items():
         keys = _split_key(key)
-        if _names_a_path(keys) and isinstance(value, str | int | float | PathLike):
-            value = Path(str(value)).expanduser().absolute()  # typed in a shell, not in the file
-        settings = _with(settings, keys, value)
+        settings = _with(settings, keys, _paths_from_shell(keys, value))
     try:
         return Experiment.model_validate(_plain(settings), context={"folder": folder})
     except ValidationError as error:
@@ -69,11 +65,24 @@ def _read(path: Path) -> dict[str, Any]:
         ) from None
 
 
+def _paths_from_shell(keys: list[str], value: Any) -> Any:
+    """An override with its paths made absolute, as they start from the current folder."""
+    if isinstance(value, Mapping):
+        return {key: _paths_from_shell([*keys, key], item) for key, item in value.items()}
+    if _names_a_path(keys) and isinstance(value, str | int | float | PathLike):
+        return Path(str(value)).expanduser().absolute()
+    return value
+
+
 def _names_a_path(keys: list[str]) -> bool:
-    if keys[0] == "protocol":
-        return keys[1:2] == ["pairs"]
-    is_name = keys[-2:-1] in (["columns"], ["arrays"], ["pack"])
-    return keys[0] in ("data", "methods") and keys[-1] in _PATH_KEYS and not is_name
+    match keys:
+        case ["data", "path" | "images" | "eyes"] | ["data", "lists", _]:
+            return True
+        case ["protocol", "pairs"] | ["protocol", "pairs", _]:
+            return True
+        case ["methods", _, key] | ["methods", _, key, _]:
+            return key in ("embeddings", "scores", "eval", "key", "eval_key", "folder")
+    return False
 
 
 def _plain(settings: Any, keys: tuple[str, ...] = ()) -> Any:

@@ -54,6 +54,35 @@ def test_overrides_are_toml_or_text_and_their_paths_start_from_the_shell(tmp_pat
     )
 
 
+def test_overrides_tell_paths_in_tables_from_a_users_parameters(tmp_path):
+    (tmp_path / "a.toml").write_text('[data]\npath = "faces"\n[methods.m]\nclass = "a:B"')
+    typed = ['protocol.pairs={dev="d", eval="e"}', "data.lists.a=l", "methods.m.params.eval=true"]
+    experiment = load_experiment(tmp_path / "a.toml", parse_overrides(typed))
+    assert experiment.protocol.pairs.eval == Path.cwd() / "e"
+    assert experiment.data.lists == {"a": Path.cwd() / "l"}
+    assert experiment.methods["m"].params == {"eval": [True]}
+
+
+def test_a_users_step_may_have_parameters_named_step_and_folder():
+    class Thinned:
+        def __init__(self, step=1, folder=None):
+            self.step, self.folder = step, folder
+
+        def get_params(self, deep):
+            return vars(self)
+
+        def transform(self, images):
+            return images[:, :: self.step]
+
+    chain = [Thinned(step=2, folder="weights"), {"class": "a:B", "step": [3, 4]}]
+    saved = load_experiment(MINIMAL | {"features": {"thin": chain}}).as_dict()
+    steps = load_experiment(saved).features["thin"]
+    assert [step.params for step in steps] == [{"step": [2]}, {"step": [3, 4]}]
+    for wrong in (None, {"step": "lbp", "class": "a:B"}):
+        with pytest.raises(sweep.SweepError, match="either step"):
+            load_experiment(MINIMAL | {"features": {"thin": [wrong]}})
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
