@@ -39,11 +39,11 @@ class Images:
         code = {name: index for index, name in enumerate(names)}
         return cls(
             table,
-            _texts(table["path"]),
+            _texts(table, "path"),
             names,
             np.array([code[name] for name in subjects], np.int64),
             np.unique(np.asarray(dataset.digests), return_inverse=True)[1],
-            {column: _texts(table[column]) for column in groups},
+            {column: _texts(table, column) for column in groups},
         )
 
     def __len__(self) -> int:
@@ -73,5 +73,11 @@ class Images:
         return {column: values[rows].tolist() for column, values in self.groups.items()}
 
 
-def _texts(column: pa.ChunkedArray) -> NDArray[np.object_]:
-    return np.array(column.cast(pa.string()).to_pylist(), object)
+def _texts(table: pa.Table, column: str) -> NDArray[np.object_]:
+    try:
+        return np.array(table[column].cast(pa.string()).to_pylist(), object)
+    except pa.ArrowException:
+        raise SweepError(
+            f"metrics.groups: the column '{column}' holds {table[column].type}, which cannot name "
+            "groups. End its expression in ::text."
+        ) from None

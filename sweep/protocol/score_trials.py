@@ -32,11 +32,10 @@ def trials_of_files(
             sweep of images with that seed would draw it.
     """
     if isinstance(protocol.holdout, str):
-        raise _needs_images("protocol.holdout as a condition")
-    if isinstance(protocol.enrol, list):
-        raise _needs_images("protocol.enrol as a list")
-    if protocol.pairs or protocol.disjoint:
-        raise _needs_images("protocol.pairs" if protocol.pairs else "protocol.disjoint")
+        raise SweepError(
+            "protocol.holdout as a condition needs images, but score files bring their own "
+            "trials. Give a fraction, or add [data]."
+        )
     _check_parts(parts)
     files = parts[0]
     if not files.has_subjects:
@@ -101,7 +100,7 @@ def _by_subject(table: ScoreTable, holdout: float, seed: int) -> tuple[NamedTria
         len(subjects),
         held_out,
         None if is_full else cells,
-        n_failed=_failures(failed, held_out[person]),
+        n_failed=_failures(failed, held_out[person], 2 if drawn else 1),
     )
     return NamedTrials(trials, probes.distinct, people), table.take(scored[order])
 
@@ -144,7 +143,8 @@ def _without_subjects(
         if holdout and not parts[1:]:
             rows = np.flatnonzero(kind)
             in_eval[rows[draw_positions(len(rows), holdout, seed, draw)]] = True
-    n_failed, scored = _failures(table.failed, in_eval), np.flatnonzero(~table.failed)
+    n_failed = _failures(table.failed, in_eval, 2 if in_eval.any() else 1)
+    scored = np.flatnonzero(~table.failed)
     if (holdout or parts[1:]) and not in_eval[scored].any():
         raise SweepError("The holdout has no scored trial. Raise it, or use a holdout of 0.")
     table, genuine, in_eval = table.take(scored), genuine[scored], in_eval[scored]
@@ -186,8 +186,9 @@ def _bundles(strata: Indices, seed: int) -> Indices:
     return bundles
 
 
-def _failures(failed: Flags, in_eval: Flags) -> Indices | None:
-    return np.bincount(in_eval[failed], minlength=1 + in_eval.any()) if failed.any() else None
+def _failures(failed: Flags, in_eval: Flags, n_parts: int) -> Indices | None:
+    """How many trials failed in each part, or None if none did."""
+    return np.bincount(in_eval[failed], minlength=n_parts) if failed.any() else None
 
 
 def _lacks_a_kind(part: Part, files: ScoreTable, is_drawn: bool) -> SweepError:
@@ -197,12 +198,6 @@ def _lacks_a_kind(part: Part, files: ScoreTable, is_drawn: bool) -> SweepError:
     return SweepError(
         f"Part '{part.name}' of the trials has no {'impostor' if part.n_genuine else 'genuine'} "
         f"score. {check}{', or use a holdout of 0' if is_drawn else ''}."
-    )
-
-
-def _needs_images(setting: str) -> SweepError:
-    return SweepError(
-        f"{setting} needs images, but score files bring their own trials. Remove it, or add [data]."
     )
 
 

@@ -1,6 +1,7 @@
 """Enrolment sizes, given and disjoint parts, cohorts, and what every kind of trials promises."""
 
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -210,3 +211,17 @@ def test_a_score_file_serves_its_own_trials_and_any_one_gallery(tmp_path):
         scores_of(design(DATA, enrol=[1, 2]).scenarios[0], file, "a")
     with pytest.raises(SweepError, match="holdout as a condition needs images"):
         trials_of_files([file], Protocol(holdout="true"))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_failures_beside_a_part_without_probes_get_the_parts_message(tmp_path, seed):
+    (tmp_path / "a.txt").write_text("a a p1 nan\nb a p1 0.1\na a p2 0.9\nb a p2 0.2\n")
+    file = read_scores({"a": ScoreSource(tmp_path / "a.txt")})
+    with pytest.raises(SweepError, match="has no genuine score"):
+        trials_of_files([file], Protocol(seed=seed))
+
+
+def test_a_group_column_that_has_no_text_is_refused():
+    data = replace(DATA, table=DATA.table.append_column("tags", [[[1]] * len(DATA.table)]))
+    with pytest.raises(SweepError, match="'tags' holds list"):
+        design(data, groups=["tags"])
