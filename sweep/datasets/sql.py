@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from sweep.datasets.arrow import arrow_array
+from sweep.datasets.files import composed
 from sweep.errors import SweepError
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 _ROW = "__row"
 _DOUBT = b"doubt"
+_TEXT = re.compile(r"'[^']*'")
 
 
 @cache
@@ -45,6 +47,7 @@ def evaluate(table: pa.Table, expression: str, what: str) -> pa.Array:
     """The expression's value for each row. `what` is its key in the experiment file."""
     import duckdb
 
+    expression = _TEXT.sub(lambda text: composed(text[0]), expression)  # accents as in the table
     if any(column.type == pa.string() for column in _in_doubt(table, expression)):
         raise _refusal(table, expression, what, "it uses a column that could not be read.")
     numbered = table.append_column(_ROW, arrow_array(range(len(table))))
@@ -77,7 +80,7 @@ def holds(table: pa.Table, condition: str, what: str) -> np.ndarray:
 
 
 def _in_doubt(table: pa.Table, expression: str) -> list[pa.Field]:
-    words = re.findall(r"\w+", re.sub(r"'[^']*'", " ", expression.lower()))
+    words = re.findall(r"\w+", _TEXT.sub(" ", expression.lower()))
     return [each for each in table.schema if each.name in words and _DOUBT in (each.metadata or {})]
 
 

@@ -28,6 +28,7 @@ def test_null_is_false():
     ("expression", "expected"),
     [
         ("subject in ('O''Neil', 'José')", [True, True, False]),
+        ("subject = 'Jose\u0301'", [False, True, False]),  # as pasted from a macOS file name
         ("angle * 1.5 -- a remark", [45.0, None, 7.5]),
         ("date - date '2020-01-01'", [0, 1, 8]),
         ("row_number() over (order by date desc)", [3, 2, 1]),
