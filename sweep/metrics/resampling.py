@@ -88,6 +88,10 @@ class Resampler:
     def _weigh(self, trials: Indices | slice) -> Indices:
         """How many times some of the trials are in each resample, in all."""
         pairs = self.probing[trials].astype(np.int64) * len(self.copies) + self.claimed[trials]
+        if (people := len(self.copies)) ** 2 < 2 * len(pairs):  # most meet, so a product is faster
+            meetings = np.bincount(pairs, minlength=people**2).reshape(people, people)
+            copies = self.copies.astype(np.float64)
+            return ((meetings @ copies) * copies).sum(axis=0).astype(np.int64)
         pairs, counts = np.unique(pairs, return_counts=True)
         return _weigh_pairs(self.copies, *np.divmod(pairs, len(self.copies)), counts)
 

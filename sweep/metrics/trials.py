@@ -229,11 +229,11 @@ class PairTrials(Trials):
     @cached_property
     def probes_by_part(self) -> dict[str, Flags]:
         """An image can be in both parts."""
-        count = len(self.probe_subjects)
-        return {
-            name: np.bincount(self.listed.compress(pairs, axis=0).ravel(), minlength=count) > 0
-            for name, pairs in self._pairs_by_part().items()
-        }
+        found = np.zeros((2, len(self.probe_subjects)), bool)
+        for start in range(0, len(self), run := 2**16):  # NumPy widens indices, so a few at a time
+            part = self.pair_in_eval[start : start + run, None].view(np.int8)
+            found[part, self.listed[start : start + run]] = True
+        return dict(zip(self._pairs_by_part(), found, strict=False))
 
     def _scored_parts(self) -> list[Part]:
         parts, start = [], 0
@@ -255,12 +255,16 @@ class PairTrials(Trials):
 
     def pairs(self) -> tuple[Indices, Indices]:
         """The first and the second image of each entry of the score vector."""
-        first, second = self.listed.take(self.order, axis=0).T.astype(np.int64, order="C")
+        first, second = self._in_order.T.astype(np.int64, order="C")
         return first, second
 
     def people(self) -> tuple[Indices, Indices]:
-        first, second = self.pairs()
-        return self.probe_subjects[first], self.probe_subjects[second]
+        first, second = (self.probe_subjects[side] for side in self._in_order.T)
+        return first, second
+
+    @cached_property
+    def _in_order(self) -> NDArray[np.integer[Any]]:
+        return self.listed.take(self.order, axis=0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from sweep.storage.rows import member_axes
 
 ENOUGH_TASKS = 2000  # at least two for each of 1,000 cores; more would only burden the driver
 SHORTEST_TASK_SECONDS = 0.6
+SECONDS_PER_SCORE = 6e-9  # to normalise it and make its rough copy
 MOST_ROWS = 1_000_000
 MOST_WEIGHTS = 1400
 MOST_SCORE_BYTES = 2**28
@@ -28,7 +29,8 @@ def tile_limits(block: Block, n_trials: int, total_rows: int) -> dict[str, int]:
     ):
         members[longest] = min(members[longest] - 1, ceil(members[longest] * 0.9))
     # Norms share no work, so where one combination takes long, each has a task of its own.
-    is_long = rows_per_combination * seconds_per_row > 2 * SHORTEST_TASK_SECONDS
+    preparing = SECONDS_PER_SCORE * len(members) * n_trials * len(block.axes["norm"])
+    is_long = preparing + rows_per_combination * seconds_per_row > 2 * SHORTEST_TASK_SECONDS
     norms = 1 if is_long else len(block.axes["norm"])
     return members | {"weights": weights, "norm": norms}
 
