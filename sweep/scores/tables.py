@@ -13,6 +13,7 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
 from sweep.datasets.arrow import arrow_array
+from sweep.datasets.arrow_text import cell_options, explaining_bad_text, line_options
 from sweep.datasets.delimited import DELIMITERS, Fit, find_row
 from sweep.errors import SweepError, some
 from sweep.scores.labels import is_label
@@ -46,22 +47,22 @@ def read_cells(path: Path, header_fit: Fit, only_start: bool = False) -> Cells:
         only_start: rows beyond those of `Cells.sample` are not needed.
     """
     try:
-        content = _content(path)
-        start = content[:_START_BYTES].to_pybytes()
-        if start.startswith(b"PAR1"):
-            table = pq.ParquetFile(pa.BufferReader(content)).read()
-            return Cells(table.column_names, table.columns)
-        whole_lines = start.splitlines()[: None if len(start) < _START_BYTES else -1]
-        if only_start and len(content) > _SAMPLE_BYTES:
-            content = content[: 1 + max(map(content[:_SAMPLE_BYTES].to_pybytes().rfind, b"\r\n"))]
-        return _text_cells(path, content, [n.decode("utf-8-sig") for n in whole_lines], header_fit)
+        with explaining_bad_text(path, "Correct the file."):
+            return _cells(path, _content(path), header_fit, only_start)
     except (OSError, EOFError, tarfile.TarError) as error:
         cause = "Check the path" if not path.is_file() else error
         raise SweepError(f"Cannot read the file {path}. {cause}.") from None
-    except (UnicodeError, pa.ArrowException) as error:
-        if isinstance(error, UnicodeError) or "UTF8" in str(error):
-            raise SweepError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-        raise SweepError(f"Cannot read {path}: {str(error)[:300]}. Correct the file.") from None
+
+
+def _cells(path: Path, content: pa.Buffer, header_fit: Fit, only_start: bool) -> Cells:
+    start = content[:_START_BYTES].to_pybytes()
+    if start.startswith(b"PAR1"):
+        table = pq.ParquetFile(pa.BufferReader(content)).read()
+        return Cells(table.column_names, table.columns)
+    whole_lines = start.splitlines()[: None if len(start) < _START_BYTES else -1]
+    if only_start and len(content) > _SAMPLE_BYTES:
+        content = content[: 1 + max(map(content[:_SAMPLE_BYTES].to_pybytes().rfind, b"\r\n"))]
+    return _text_cells(path, content, [n.decode("utf-8-sig") for n in whole_lines], header_fit)
 
 
 def _content(path: Path) -> pa.Buffer:
@@ -105,7 +106,7 @@ def _text_cells(path: Path, content: pa.Buffer, start: list[str], header_fit: Fi
 
 
 def _delimiter(lines: list[str]) -> str:
-    """Of a file without a header. A space stands for any white space."""
+    """The delimiter of a file without a header. A space stands for any white space."""
     tabs = {line.count("\t") for line in lines}
     if len(tabs) == 1 and tabs.pop() > 1 and not any("\t\t" in line for line in lines):
         return "\t"
@@ -118,27 +119,18 @@ def _delimiter(lines: list[str]) -> str:
 
 
 def _split_at(delimiter: str, content: pa.Buffer, skip: int, width: int) -> list[pa.ChunkedArray]:
-    def unless_blank(row: arrow_csv.InvalidRow) -> str:
-        blank = not row.text.strip(delimiter + " \t\x1a") or row.text.startswith("# ")
-        return "skip" if blank else "error"
-
     names = [str(at) for at in range(width)]
     table = arrow_csv.read_csv(
         pa.BufferReader(content),
         arrow_csv.ReadOptions(skip_rows=skip, column_names=names),
-        arrow_csv.ParseOptions(delimiter=delimiter, invalid_row_handler=unless_blank),
+        cell_options(delimiter),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
     return [pc.utf8_trim_whitespace(column) for column in table]
 
 
 def _split_at_spaces(path: Path, content: pa.Buffer, skip: int) -> list[pa.ChunkedArray]:
-    whole_lines = arrow_csv.read_csv(
-        pa.BufferReader(content),
-        arrow_csv.ReadOptions(skip_rows=skip, column_names=["line"]),
-        arrow_csv.ParseOptions(delimiter="\x1f", quote_char=False),
-        arrow_csv.ConvertOptions(column_types={"line": pa.string()}),
-    )
+    whole_lines = arrow_csv.read_csv(pa.BufferReader(content), **line_options(skip))
     lines = pc.utf8_trim_whitespace(whole_lines["line"])
     lines = lines.filter(pc.match_substring_regex(lines, "^[^#\x1a]"))
     if not len(lines):

@@ -53,6 +53,7 @@ def save(tmp_path):
     [
         CLEAN,
         CLEAN.rstrip(),
+        CLEAN + "#end of file\n",
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", ";").replace(".", ","),

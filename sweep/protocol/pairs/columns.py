@@ -13,6 +13,7 @@ import pyarrow.csv as arrow_csv
 from numpy.typing import NDArray
 
 from sweep.datasets.arrow import arrow_array
+from sweep.datasets.arrow_text import cell_options, line_options
 from sweep.datasets.delimited import DELIMITERS, Fit, Row, find_row, squashed
 from sweep.datasets.order import natural_key
 from sweep.errors import SweepError, some
@@ -172,11 +173,7 @@ def _read(file: Path, start: str, row: Row, places: list[int], is_header: bool) 
 def _split_at_delimiter(
     file: Path, skip: int, row: Row, places: list[int]
 ) -> list[pa.ChunkedArray]:
-    def unless_blank(bad: arrow_csv.InvalidRow) -> str:
-        blank = not bad.text.strip(row.delimiter + " \t\x1a") or bad.text.startswith("#")
-        return "skip" if blank else "error"
-
-    options = arrow_csv.ParseOptions(delimiter=row.delimiter, invalid_row_handler=unless_blank)
+    options = cell_options(row.delimiter)
     return _parsed(file, skip, options, len(row.cells), places, use_threads=False)
 
 
@@ -219,12 +216,7 @@ def _split_at_spaces(file: Path, skip: int, width: int, places: list[int]) -> li
 def _split_at_blanks(
     file: Path, skip: int, width: int, places: list[int]
 ) -> Iterator[list[pa.Array]]:
-    for batch in arrow_csv.open_csv(
-        file,
-        arrow_csv.ReadOptions(skip_rows=skip, column_names=["line"], block_size=_BLOCK_BYTES),
-        arrow_csv.ParseOptions(delimiter="\x1f", quote_char=False),
-        arrow_csv.ConvertOptions(column_types={"line": pa.string()}),
-    ):
+    for batch in arrow_csv.open_csv(file, **line_options(skip, _BLOCK_BYTES)):
         lines = pc.ascii_trim(batch["line"], " \t\x1a")
         lines = lines.filter(pc.match_substring_regex(lines, "^[^#]"))
         words = pc.ascii_split_whitespace(lines)

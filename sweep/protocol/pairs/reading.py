@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from sweep.datasets.arrow_text import explaining_bad_text
 from sweep.datasets.order import natural_key
 from sweep.errors import SweepError
 from sweep.protocol.pairs.columns import LAYOUTS, find_header, read_with_header, read_without_header
@@ -24,21 +25,18 @@ def read_pair_lists(pairs: Path | PairFiles) -> list[PairList]:
 
 def read_pair_list(file: Path) -> PairList:
     try:
-        with pa.input_stream(file) as stream:
-            lines = stream.read(_START_BYTES).splitlines()[:100]
-        start = b"\n".join(lines).decode("utf-8-sig")
-        if not start.strip():
-            raise SweepError(f"{file} is empty. {LAYOUTS}")
-        if header := find_header(start):
-            return read_with_header(file, start, header)
-        return read_lfw(file) if is_lfw(start) else read_without_header(file, start)
+        with explaining_bad_text(file, LAYOUTS):
+            with pa.input_stream(file) as stream:
+                lines = stream.read(_START_BYTES).splitlines()[:100]
+            start = b"\n".join(lines).decode("utf-8-sig")
+            if not start.strip():
+                raise SweepError(f"{file} is empty. {LAYOUTS}")
+            if header := find_header(start):
+                return read_with_header(file, start, header)
+            return read_lfw(file) if is_lfw(start) else read_without_header(file, start)
     except OSError as error:
         cause = error if file.is_file() else "Check the path"
         raise SweepError(f"Cannot read the pair list {file}. {cause}.") from None
-    except (UnicodeError, pa.ArrowException) as error:
-        if isinstance(error, UnicodeError) or "UTF8" in str(error):
-            raise SweepError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
-        raise SweepError(f"Cannot read {file}: {str(error)[:300]}. {LAYOUTS}") from None
 
 
 def find_pair_list(folder: Path, image_paths: Sequence[str]) -> Path | None:
