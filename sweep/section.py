@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     ValidationInfo,
     model_validator,
 )
@@ -40,6 +41,12 @@ def _beside_the_experiment(path: Path, info: ValidationInfo) -> Path:
 
 UserPath = Annotated[Path, AfterValidator(_beside_the_experiment)]
 """A path as typed in the experiment file, made absolute from that file's folder."""
+
+
+def path_or_table(given: Any, table: type[Section], info: ValidationInfo) -> Any:
+    """Validate one path or a table of paths. A union would report the faults of both forms."""
+    form: Any = table if isinstance(given, dict | table) else UserPath
+    return TypeAdapter(form | None).validate_python(given, context=info.context)
 
 
 def as_list(given: Any) -> Any:

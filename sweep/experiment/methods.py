@@ -11,7 +11,6 @@ from pydantic import (
     BeforeValidator,
     Field,
     StrictInt,
-    TypeAdapter,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -21,11 +20,11 @@ from sweep.experiment.own_classes import MAX_PARAMETER_SETS, OwnClass, Parameter
 from sweep.matching import MATCHERS, POOLINGS, STRATEGIES
 from sweep.methods import METHODS, Method
 from sweep.scores.sources import ScoreSource, TwoFiles
-from sweep.section import Section, UserPath, listed, one_of
+from sweep.section import Section, UserPath, listed, one_of, path_or_table
 
 MAX_DIM = 100_000
-MATCHERS_FOR_PAIRS = ("cosine",)  # where a method's usual matchers need a gallery
-# These say which trials there are, so they cannot stand beside images, whose protocol does.
+MATCHERS_FOR_PAIRS = ("cosine",)  # replaces a default of svm, which needs a gallery
+# These keys define a score file's own trials. With [data], the protocol gives the trials instead.
 KEYS_OF_OWN_TRIALS = ("eval", "label", "key", "eval_key", "missing_as_failures")
 
 Dim = Annotated[StrictInt, Field(ge=1, le=MAX_DIM)]
@@ -84,9 +83,7 @@ class MethodSettings(Section):
     @field_validator("scores", "eval", mode="before")
     @classmethod
     def _one_file_or_two(cls, given: Any, info: ValidationInfo) -> Any:
-        """Picks the form first, as the union would report the faults of both."""
-        form: Any = GenuineAndImpostor if isinstance(given, dict | GenuineAndImpostor) else UserPath
-        return TypeAdapter(form | None).validate_python(given, context=info.context)
+        return path_or_table(given, GenuineAndImpostor, info)
 
     @model_validator(mode="before")
     @classmethod

@@ -6,14 +6,13 @@ from pydantic import (
     BeforeValidator,
     Field,
     SerializerFunctionWrapHandler,
-    TypeAdapter,
     ValidationInfo,
     field_validator,
     model_serializer,
     model_validator,
 )
 
-from sweep.section import Section, UserPath, listed, one_of
+from sweep.section import Section, UserPath, listed, one_of, path_or_table
 
 MAX_REPEATS = 1000
 MAX_PROBE_SETS = 1000
@@ -114,11 +113,9 @@ class Protocol(Section):
     @field_validator("pairs", mode="before")
     @classmethod
     def _one_file_or_two(cls, given: Any, info: ValidationInfo) -> Any:
-        """Picks the form first, as the union would report the faults of both."""
         if isinstance(given, list):
             raise ValueError('give one file, or { dev = "...", eval = "..." }')
-        form: Any = PairFiles if isinstance(given, dict | PairFiles) else UserPath
-        return TypeAdapter(form | None).validate_python(given, context=info.context)
+        return path_or_table(given, PairFiles, info)
 
     @model_validator(mode="after")
     def _refuse_settings_without_effect(self) -> Self:
@@ -133,7 +130,7 @@ class Protocol(Section):
 
     @model_serializer(mode="wrap")
     def _only_what_applies(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Read back, a default that does not apply would be refused as the user's setting."""
+        """Leave out defaults that do not apply, as loading the saved file would refuse them."""
         omitted = set(self._ruled_out())
         if self.pairs and "holdout" not in self.model_fields_set:
             omitted.add("holdout")  # the list may have folds of its own
