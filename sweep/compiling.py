@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
@@ -14,7 +15,7 @@ def can_write(folder: Path) -> bool:
 
 
 def provide_kernel_cache() -> None:
-    """Make `njit(cache=True)` work with a read-only install and no home. It would raise.
+    """Give `njit(cache=True)` a folder, as it raises with a read-only install and no home.
 
     This does not import numba, and changes nothing where numba can manage by itself.
     """
@@ -34,9 +35,10 @@ def provide_kernel_cache() -> None:
 
 
 def _private_folder() -> str:
-    """The same from run to run, unless others could write to it: numba runs what it finds there."""
-    import tempfile
+    """A temporary folder that only this user can write to, as numba runs what it finds there.
 
+    It is the same in every run, unless someone else has taken its name.
+    """
     folder = Path(tempfile.gettempdir(), f"sweep-kernels-{os.getuid()}")
     if not os.path.lexists(folder):
         folder.mkdir(0o700, exist_ok=True)

@@ -12,6 +12,7 @@ HOST = "127.0.0.1"
 
 
 def free_port(wanted: int | None, usual: int) -> int:
+    """The port that was asked for; without one, the usual port or else any that is free."""
     if wanted is not None and not 0 < wanted < 2**16:
         raise SweepError(f"--port takes a number from 1 to 65535, not {wanted}.")
     for port in [wanted] if wanted else [usual, 0]:

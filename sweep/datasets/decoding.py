@@ -12,7 +12,14 @@ import numpy as np
 
 from sweep.console import progress
 from sweep.datasets.entry import Entry
-from sweep.datasets.images import as_image, digest, pillow_quiet, read_grey, read_size, to_grey
+from sweep.datasets.images import (
+    as_image,
+    pillow_quiet,
+    pixel_digest,
+    read_grey,
+    read_size,
+    to_grey,
+)
 from sweep.datasets.memory import check_fits
 from sweep.datasets.pixels import Pixels
 from sweep.datasets.preprocess import CodedImage, ellipse_mask, preprocess_image
@@ -80,7 +87,7 @@ def _load(
     if scaled is None and values.dtype != np.uint8:
         return Extent.of(values)
     grey = to_grey(scaled(values) if scaled else values)
-    return preprocess_image(grey, entry.eyes, settings), digest(grey)
+    return preprocess_image(grey, entry.eyes, settings), pixel_digest(grey)
 
 
 def _each(

@@ -103,7 +103,7 @@ def narrowed(grey: np.ndarray) -> np.ndarray:
     return grey
 
 
-def digest(grey: np.ndarray) -> str:
+def pixel_digest(grey: np.ndarray) -> str:
     """A short hash of an image's pixels. Stored results are matched by it."""
     return short_hash(f"{grey.shape}{grey.dtype.char}".encode(), np.ascontiguousarray(grey))
 
@@ -111,7 +111,7 @@ def digest(grey: np.ndarray) -> str:
 def undecoded_digest(image: Path | np.ndarray) -> str | None:
     """A hash that an image shares with its exact copies. None for a file that holds no image."""
     if not isinstance(image, Path):
-        return digest(np.asarray(image))
+        return pixel_digest(np.asarray(image))
     try:
         content = image.read_bytes()
     except OSError:

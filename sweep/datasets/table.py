@@ -47,7 +47,7 @@ def image_table(entries: list[Entry], data: Data, problems: Problems) -> pa.Tabl
 def _values_and_doubt(
     name: str, texts: list[str], data: Data, problems: Problems
 ) -> tuple[list[Any], str | None]:
-    """A column that is unclear stops nothing until an expression uses it."""
+    """A column's typed values, and why its type is unclear if so. Only its use is then refused."""
     doubt = None
     try:
         values = typed(name, texts, data.date_order)

@@ -1,1 +1,1 @@
-"""The experiment file: its schema, how it is read, and the grid of configurations that it spans."""
+"""The experiment file: its schema, how it is read, and the one that `sweep init` writes."""

@@ -45,7 +45,7 @@ def code_folders(reach: Reach, modules: OwnModules) -> list[str]:
 
 
 def fingerprint(kind: type, reach: Reach, modules: OwnModules, strings: Iterable[str]) -> str:
-    """It stays the same in another process, and when the user's folder moves.
+    """A hash of a transformer's code and inputs, the same in any process and any folder.
 
     Args:
         kind: the transformer's class.

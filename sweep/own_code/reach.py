@@ -54,7 +54,7 @@ class Reach:
                 waiting += parts
 
     def digest(self, folders: Iterable[str]) -> str:
-        """Of all that was walked. Paths count from these folders, wherever they are."""
+        """A hash of all that was walked. Paths count from these folders, wherever they are."""
         state, longest_first = hashlib.sha256(), sorted(folders, key=len, reverse=True)
         for step in self._trail:
             if isinstance(step, str):

@@ -18,6 +18,7 @@ from sweep.own_code.fingerprints import code_folders, fingerprint, survey
 from sweep.own_code.modules import OwnModules
 from sweep.own_code.named_inputs import named_inputs
 from sweep.own_code.parameters import is_plain
+from sweep.own_code.pickling import dumps, loads
 from sweep.own_code.reach import Reach
 from sweep.own_code.reads import Watcher, loaded_from
 
@@ -77,8 +78,6 @@ class OwnTransformer:
         return data | self._modules.files()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from sweep.own_code.pickling import dumps
-
         content = dumps(self._estimator, self._modules)
         return _restore, (
             vars(self) | {"_estimator": content, "_modules": self._modules.unloaded()},
@@ -86,8 +85,6 @@ class OwnTransformer:
 
 
 def _restore(fields: dict[str, Any]) -> OwnTransformer:
-    from sweep.own_code.pickling import loads
-
     if fields["_python"] not in (None, PYTHON):
         raise SweepError(
             f"{fields['where']} holds code that was compiled by Python {fields['_python']}, and "

@@ -1,4 +1,4 @@
-"""The one way in: from a protocol and its data to the scenarios of a sweep."""
+"""From a protocol and its data to the scenarios of a sweep."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,14 +26,14 @@ from sweep.scores.score_table import ScoreTable
 
 @dataclass(frozen=True)
 class Design:
-    """The scenarios come by enrolment size, then repeat, then probe set.
+    """All scenarios of a sweep, by enrolment size, then repeat, then probe set.
 
     Those of one size and repeat share their `Roles` objects.
     """
 
     scenarios: list[Scenario]
     parts: list[str]  # dev and eval, or all
-    chooses_each_repeat: bool  # where one repeat's eval is another's dev, a mean over them leaks
+    chooses_each_repeat: bool  # one pair fold's eval is another's dev, so a mean over them leaks
     has_gallery: bool
 
     def roles_table(self, table: pa.Table) -> pa.Table:

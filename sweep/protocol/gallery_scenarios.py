@@ -107,7 +107,7 @@ class _Parts:
         return Roles(train, labels(train), gallery, labels(gallery), cohort, subjects)
 
     def _roles_of_part(self, split: Split, part: str) -> Roles:
-        """No image of the other part's people has any role."""
+        """The roles in one of two disjoint parts, which use no image of the other's people."""
         barred = self.of_eval_people if part == "dev" else self.of_dev_people
         whole = split.train, split.gallery, self.splits.cohort
         train, gallery, cohort = (rows[~barred[rows]] for rows in whole)

@@ -1,4 +1,4 @@
-"""The trials that score files bring with them, in parts."""
+"""The trials of score files that come without images, divided into dev and eval."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -167,7 +167,7 @@ def _without_subjects(
 
 
 def _sorted_by_key(table: ScoreTable) -> ScoreTable:
-    """So that what is drawn does not depend on the order of the rows."""
+    """The rows sorted by key, so that the holdout does not depend on their order in the file."""
     if not table.key:
         return table
     names = {role: table.names[role].in_order() for role in table.key}
@@ -176,7 +176,10 @@ def _sorted_by_key(table: ScoreTable) -> ScoreTable:
 
 
 def _bundles(strata: Indices, seed: int) -> Indices:
-    """Deal each stratum's trials at random into bundles of its own, of one trial if few."""
+    """A bundle number for each trial. Intervals resample bundles where there are no subjects.
+
+    Each stratum is dealt at random into bundles of its own, at most `MOST_BUNDLES` of them.
+    """
     bundles, count = np.zeros(len(strata), np.int64), 0
     for stratum in np.flatnonzero(np.bincount(strata)):
         rows = np.flatnonzero(strata == stratum)

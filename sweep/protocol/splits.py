@@ -39,7 +39,10 @@ class Splits:
 def draw_splits(
     images: Images, protocol: Protocol, enrol: int | None, cohort: Cohort | None, tell: Tell
 ) -> Splits:
-    """Give the images their roles, and `tell` what is left out. None enrols all that may."""
+    """Give the images their roles, and `tell` what is left out.
+
+    An `enrol` of None enrols every eligible image, or with folds all but one fold.
+    """
     usable = np.ones(len(images), bool)
     if not protocol.keep_duplicates:
         usable = ~_filed_under_two_subjects(images, tell)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from sweep.console import notice
 from sweep.datasets.delimited import PATH_COLUMNS
@@ -76,8 +77,6 @@ def _paths_and_matrix(path: Path, arrays: Arrays) -> Keyed:
 
 
 def _read_parquet(path: Path) -> Keyed:
-    import pyarrow.parquet as pq
-
     with pq.ParquetFile(path) as file:
         table = file.read()
     lists = [field.name for field in table.schema if pa.types.is_nested(field.type)]

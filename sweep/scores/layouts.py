@@ -130,7 +130,7 @@ def _is_known(heading: str) -> bool:
 
 
 def _is_a_trial(headings: list[str], cells: Cells) -> bool:
-    """Images may be called img1 and img2. Headings do not come up again among the names."""
+    """Whether a supposed header, such as `img1 img2`, is a trial: its names recur further down."""
     names = {cell for at in range(len(cells.columns)) for cell in cells.sample(at)}
     return any(cell in names for cell in headings if re.fullmatch(f"{_THING}[12abxy]", cell))
 
@@ -145,7 +145,7 @@ def _has_fractions(sample: list[str]) -> bool:
 
 
 def _holds_labels(cells: Cells, column: int) -> bool:
-    """A few other values are let through, to be named as wrong labels. Numbered people are not."""
+    """Whether a column is labels, and not numbered people. Stray values are refused later."""
     if not _mostly(is_label, sample := cells.sample(column)):
         return False
     if not _mostly(is_number, sample):

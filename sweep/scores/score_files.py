@@ -174,7 +174,7 @@ def _scores(table: ScoreTable, cells: Cells, at: int, missing_as_failures: bool)
 
 
 def _checked(table: ScoreTable) -> ScoreTable:
-    """Without the names that tell no trials apart. Those that are left must be sound."""
+    """The table less its placeholder keys. Refuses empty names and contradictory trials."""
     names = dict(table.names)
     if PROBE in names and len(names[PROBE].distinct) == 1:
         others = [names[role] for role in table.key]
@@ -201,7 +201,7 @@ def _checked(table: ScoreTable) -> ScoreTable:
 
 
 def _check_repeats(table: ScoreTable) -> None:
-    """Published lists of pairs do repeat some, but a probe meets a template once."""
+    """A repeated trial is an error with subjects, and else a notice: published pairs repeat."""
     again = occurrences(combined([table.names[role] for role in table.key]))
     if not len(rows := np.flatnonzero(again == 1)):
         return

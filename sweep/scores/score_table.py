@@ -47,7 +47,7 @@ class ScoreTable:
         return np.any([np.isnan(scores) for scores in self.scores.values()], axis=0)
 
     def fingerprint(self) -> str:
-        """Of the scores and their keys, whatever the order of the rows."""
+        """A hash of the scores and their keys, whatever the order of the rows."""
         keys = [self.names[role].in_order() for role in self.key]
         order = np.argsort(numbers := combined(keys))
         scores = (own[order] for own in self.scores.values())

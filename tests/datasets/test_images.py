@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from sweep.datasets.dataset import load_faces
-from sweep.datasets.images import digest, pillow_quiet, read_grey, read_size
+from sweep.datasets.images import pillow_quiet, pixel_digest, read_grey, read_size
 from sweep.datasets.problems import Fault
 from sweep.datasets.settings import Preprocess
 from tests.datasets.faces import face, save, seeded
@@ -54,7 +54,7 @@ def inverted_palette():
 def test_every_lossless_form_gives_the_same_pixels(tmp_path, name, image):
     grey = codes_of(save(tmp_path / name, image, lossless=True))
     np.testing.assert_array_equal(grey, FACE, strict=True)
-    assert digest(grey) == digest(FACE)
+    assert pixel_digest(grey) == pixel_digest(FACE)
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_real_damage_is_refused():
 
 
 def test_the_digest_sees_pixels_and_shape():
-    assert len({digest(FACE), digest(FACE.reshape(20, 24)), digest(FACE[::-1])}) == 3
+    assert len(set(map(pixel_digest, [FACE, FACE.reshape(20, 24), FACE[::-1]]))) == 3
 
 
 @seeded
