@@ -28,9 +28,9 @@ from sweep.storage.configs import Config
 
 BASES_PER_TASK = 8
 CONCAT_DIMS_PER_TASK = 12
-SMALL_TASK_SCORES = 10**7  # groups share a task up to this many, a few tenths of a second's work
+SMALL_TASK_SCORES = 12 * 10**6  # groups share a task up to this many, some 0.3 s of work
+MOST_BUNDLED = 80  # configurations, as each takes some time however few the trials are
 LONG_LIST = 10**5  # pairs; fewer are not worth tasks that order them and keep their scores
-MOST_BUNDLED = 80  # configurations, as enrolling takes its time however few the trials are
 
 Group = list[Config]  # configurations that share a basis and a matcher, and are enrolled together
 
@@ -164,8 +164,9 @@ class Graph:
         by_fit: dict[Config, list[Config]] = {}
         for config in (config for group in groups for config in group):
             by_fit.setdefault(self._fit(config), []).append(config)
-        most = SMALL_TASK_SCORES // sum(len(scenario.named.trials) for scenario in scenarios)
-        for bundle in _bundles(groups, min(most, MOST_BUNDLED)):
+        scores = sum(len(scenario.named.trials) for scenario in scenarios)
+        scores += sum(len(m.roles.gallery) ** 2 for m in scenarios[0].matchups)  # for enrolling
+        for bundle in _bundles(groups, min(SMALL_TASK_SCORES // scores, MOST_BUNDLED)):
             matched = [group for group in bundle if group[0].method not in self.study.inputs.scores]
             for matchups in zip(*(scenario.matchups for scenario in scenarios), strict=True):
                 roles, probes = matchups[0].roles, [matchup.probes for matchup in matchups]
