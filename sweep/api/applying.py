@@ -1,13 +1,18 @@
-"""Putting a sweep's winner to work on new score files."""
+"""Applying a sweep's winner to new score files."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+import pyarrow as pa
+
 from sweep.api.results import Location, load
 from sweep.api.score_files import File, systems_in
 from sweep.console import notice
 from sweep.errors import SweepError, some
+from sweep.scores.score_formats import write_scores
+from sweep.scores.sources import ScoreSource
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,19 +42,14 @@ def apply(
         config, probe_set, repeat, enrol: which winner, as for `Results.scores`.
         label, columns, missing_as_failures: how to read the files, as for `fuse`.
     """
-    import numpy as np
-    import pyarrow as pa
-
     from sweep.evaluation.regression import Regression
     from sweep.metrics.calibration import Calibration
     from sweep.scores.score_files import read_scores
-    from sweep.scores.score_formats import write_scores
-    from sweep.scores.sources import ScoreSource
 
     results = load(folder)
-    recomputer, system, case = results._row(config, probe_set, repeat, enrol)
+    recomputer, system, case = results._find_system(config, probe_set, repeat, enrol)
     if isinstance(system, Regression) and config is None:
-        recomputer, system, case = results._row("fusion", probe_set, repeat, enrol)
+        recomputer, system, case = results._find_system("fusion", probe_set, repeat, enrol)
     if isinstance(system, Regression):
         raise SweepError(f"{config} needs many scores for each method. Apply fusion or logistic.")
     named, fuser, scores = recomputer.fused(system, case, repeat)

@@ -3,15 +3,19 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, get_args
+
+import pyarrow.compute as pc
 
 from sweep.api.dashboards import sql_of
 from sweep.console import notice
 from sweep.errors import SweepError
 from sweep.protocol.scenario import Case
-from sweep.report.saved import SavedReport
+from sweep.report.saved import REPORT, SavedReport
+from sweep.scores.score_formats import ScoreFormat, write_scores
 from sweep.storage.database import Database
 from sweep.storage.folder import Folder
+from sweep.storage.lock import sole_writer
 from sweep.storage.record import RECORD
 from sweep.storage.stored import Stored
 from sweep.storage.summary import SUMMARY_FILE, Summary
@@ -26,7 +30,6 @@ if TYPE_CHECKING:
     from sweep.pipeline.winners import AnySystem
 
 Location = str | PathLike[str]
-ScoreFormat = Literal["bob", "bob4", "pyeer", "parquet"]
 
 
 def load(folder: Location, experiment: Location | Mapping[str, Any] | None = None) -> "Results":
@@ -81,7 +84,7 @@ class Results:
 
     def __init__(self, stored: Stored, experiment: "Experiment | None" = None) -> None:
         self._opened, self._experiment = stored, experiment
-        self._tells_of_failures = True  # but not right after a run, which names them itself
+        self._warns_of_failures = True  # False after a run, whose error lists them already
         self._last_recomputer: Recomputer | None = None
 
     def _current(self) -> Stored:
@@ -120,7 +123,7 @@ class Results:
             across: make one choice for all probe sets, by the mean over them.
         """
         stored = self._current()
-        if stored.record.failed and self._tells_of_failures:
+        if stored.record.failed and self._warns_of_failures:
             notice(stored.record.failures())
         if by in (None, (stored.record.previous or stored.record).select) and not across:
             return stored.last_finished().answer
@@ -160,10 +163,6 @@ class Results:
         Args:
             format: by default the one that the file's name stands for.
         """
-        import pyarrow.compute as pc
-
-        from sweep.scores.score_formats import write_scores
-
         if format not in (None, *(formats := get_args(ScoreFormat))):
             raise SweepError(f"There is no format '{format}'. Choose from: {', '.join(formats)}.")
         if part not in (None, *(parts := self._current().record.parts)):
@@ -182,7 +181,7 @@ class Results:
         enrol: int | None = None,
     ) -> "Recognizer":
         """A system fitted again, as a model that enrols and verifies new images without Ray."""
-        recomputer, system, case = self._row(config, probe_set, repeat, enrol)
+        recomputer, system, case = self._find_system(config, probe_set, repeat, enrol)
         return recomputer.refit(system, case, repeat)
 
     def report(self, by: str | None = None, across: bool = False, faces: bool = False) -> str:
@@ -194,9 +193,7 @@ class Results:
         """
         from sweep.report.figures import face_pictures, pictures
         from sweep.report.page import PAGE, Page
-        from sweep.report.saved import REPORT
         from sweep.report.singles import Singles
-        from sweep.storage.lock import sole_writer
 
         with sole_writer(self._opened.folder):
             (stored := self._current()).require_finished()
@@ -249,11 +246,11 @@ class Results:
     def _score_table(
         self, config: str | None, probe_set: str | None, repeat: int, enrol: int | None
     ) -> Any:
-        recomputer, system, case = self._row(config, probe_set, repeat, enrol)
+        recomputer, system, case = self._find_system(config, probe_set, repeat, enrol)
         named, scores = recomputer.scores(system, case, repeat)
         return named.table(scores)
 
-    def _row(
+    def _find_system(
         self, config: str | None, probe_set: str | None, repeat: int, enrol: int | None
     ) -> tuple["Recomputer", "AnySystem", Case]:
         from sweep.pipeline.winners import system_of

@@ -1,4 +1,7 @@
-"""Starting sweeps. Imports are late, as reading results needs none of them."""
+"""Running and planning sweeps.
+
+The pipeline is imported inside the functions, so that `sweep best` and `query` do not load it.
+"""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,7 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 from sweep.api.results import Location, Results
 from sweep.errors import SweepError
+from sweep.pipeline.tiling import seconds_per_fusion_row
 from sweep.storage.folder import Folder
+from sweep.storage.lock import sole_writer
+from sweep.tracking.session import warm_up
 
 if TYPE_CHECKING:
     from sweep.pipeline.grid import Grid
@@ -46,7 +52,7 @@ class PartlyFailed(SweepError):
             f"{failures}\nThe rest are finished. Mend or remove these, and run again to add them."
         )
         self.results = results
-        results._tells_of_failures = False
+        results._warns_of_failures = False
 
 
 def run(
@@ -87,13 +93,12 @@ def run_study(
     cpus: int | None,
     is_tracked: bool = True,
 ) -> Results:
-    """Load, fit, single rows, members, fusion rows, winners; then the report and MLflow."""
+    """Compute what the folder lacks; then, if `is_tracked`, write the report and log to MLflow."""
     from sweep.engine.jobs import require_lasting
     from sweep.pipeline.expansion import grids_of
     from sweep.pipeline.output import Output
     from sweep.pipeline.plan import require_room_for
     from sweep.pipeline.run import Run
-    from sweep.storage.lock import sole_writer
 
     settings, folder = study.experiment, Folder.at(results) / study.experiment.name
     require_lasting(folder)
@@ -114,16 +119,14 @@ def run_study(
 def _runner(
     grids: "Sequence[Grid]", folder: Folder, address: str | None, cpus: int | None
 ) -> "AbstractContextManager[Runner]":
-    """Ray, except for score files that are done with before it would have started."""
+    """Ray, unless the sweep is of score files and takes less time than starting Ray would."""
     from sweep.pipeline.local import LocalRunner
-    from sweep.pipeline.tiling import seconds_per_fusion_row
 
     study, trials = grids[0].study, grids[0].scenarios[0].named.trials
     seconds = grids[0].fusion_rows * seconds_per_fusion_row(len(trials), len(trials.parts))
     if not address and study.inputs.dataset is None and seconds < RAY_START_SECONDS:
         return nullcontext(LocalRunner())
     from sweep.engine.cluster import Cluster
-    from sweep.tracking.session import warm_up
 
     return Cluster(address, cpus, partial(warm_up, study.experiment.mlflow.uri, folder.parent))
 
@@ -155,6 +158,6 @@ def plan(
 
 
 def _runs_here(address: str | None) -> bool:
-    """False for a cluster, which the caller's process may also have joined by itself."""
+    """False where an address is given, or this process has joined a cluster of several nodes."""
     ray = sys.modules.get("ray")
     return not address and not (ray and ray.is_initialized() and len(ray.nodes()) > 1)

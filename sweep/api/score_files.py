@@ -27,8 +27,10 @@ def evaluate(
     overrides: dict[str, Any] | None = None,
     **reading: Any,
 ) -> Results:
-    """Measure each system in score files. This starts no Ray, and leaves out what takes far longer
-    than a small file: `Results.report` writes the report, and `Results.log` fills MLflow.
+    """Measure each system in score files.
+
+    To be quick, this starts no Ray, writes no report and logs nothing to MLflow. For those last
+    two, call `Results.report` and `Results.log`.
 
     Args:
         files, reading: as for `fuse`.
@@ -123,13 +125,9 @@ def systems_in(
         files_of_parts = {"scores": _setting(dev[at]), "eval": held_out and _setting(held_out[at])}
         for heading in own:
             is_unique = headings.count(heading) == 1 and heading not in stems
-            name = (
-                stem
-                if len(own) == 1
-                else heading
-                if is_unique or not dev[1:]
-                else f"{stem}-{heading}"
-            )
+            name = stem
+            if len(own) > 1:
+                name = heading if is_unique or len(dev) == 1 else f"{stem}-{heading}"
             table = files_of_parts | shared | {"column": heading if own[1:] or columns else None}
             name = f"{name}-scores" if name in RESERVED_NAMES else name
             methods[name] = {setting: value for setting, value in table.items() if value}

@@ -1,4 +1,4 @@
-"""A sweep as a Ray job: what is sent, and how the head takes it up."""
+"""A sweep as a Ray job: sending it to a cluster's head, and running it there."""
 
 import os
 import pickle
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 ORDER = "order.pickle"
 CODE = "code"
-# These say where results go. Keys stay here, as the head has its own.
-PLACES = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "MLFLOW_TRACKING_URI")
+# These say where results go, and are sent along. Credentials are not: the head has its own.
+ENDPOINTS = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "MLFLOW_TRACKING_URI")
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def submit(
     head = Head(address)
     # Decoded images travel, not files, so the head needs no path, link or decoder of this machine.
     inputs = Inputs.load(settings) if upload else None
-    environment = {name: os.environ[name] for name in PLACES if "://" in os.environ.get(name, "")}
+    environment = {name: uri for name in ENDPOINTS if "://" in (uri := os.environ.get(name, ""))}
     order = Order(settings.as_dict(), root, settings.mlflow.uri, environment, inputs)
     job = head.submit(files | {ORDER: pickle.dumps(order, protocol=5)}, folder)
     notice(f"Submitted the job {job.id} to {head}.")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 import sweep
-from sweep.cli.options import Dir, app
+from sweep.cli.options import Dir, Enrol, ProbeSet, app
 from sweep.cli.scores import Columns, Label, Missing
 
 
@@ -21,9 +21,9 @@ def apply(
     config: Annotated[
         str | None, Option(help="A winner, such as fusion or logistic. Default: the best.")
     ] = None,
-    probe_set: Annotated[str | None, Option(help="Needed where there are several.")] = None,
+    probe_set: ProbeSet = None,
     repeat: int = 0,
-    enrol: Annotated[int | None, Option(help="Needed where there are several sizes.")] = None,
+    enrol: Enrol = None,
     label: Label = None,
     columns: Columns = None,
     missing_as_failures: Missing = False,

@@ -4,10 +4,15 @@ import shlex
 from collections.abc import Callable
 
 import sweep
+from sweep.credentials import has_credentials
 
 
-def conclude(run: Callable[[], "sweep.Results"], root: str) -> None:
-    """Run a sweep, and show its winners and the next steps. Failures are named last."""
+def conclude(run: Callable[[], "sweep.Results"], root: str | None) -> None:
+    """Run a sweep and show its winners. Configurations that failed are named last.
+
+    Args:
+        root: the results' root, to suggest the next commands. A Ray job gives None.
+    """
     from sweep.api.running import PartlyFailed
 
     try:
@@ -17,11 +22,12 @@ def conclude(run: Callable[[], "sweep.Results"], root: str) -> None:
         raise
 
 
-def _show_outcome(results: "sweep.Results", root: str) -> None:
-    from sweep.credentials import has_credentials
+def _show_outcome(results: "sweep.Results", root: str | None) -> None:
     from sweep.report.terminal import show_answer
 
     show_answer(answer := results.answer(), brief=True)
+    if root is None:
+        return print(f"\nResults are in {results.folder}.")
     folder = shlex.quote(results.folder)
     ui = "sweep ui" if root == "results" else f"sweep ui --results {shlex.quote(root)}"
     if "://" in results.folder:

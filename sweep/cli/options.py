@@ -33,6 +33,8 @@ Format = Annotated[RowFormat, Option(help="How to print the rows.")]
 Moved = Annotated[
     str | None, Option(help="An experiment file that finds the images, if they moved.")
 ]
+ProbeSet = Annotated[str | None, Option(help="Needed where there are several.")]
+Enrol = Annotated[int | None, Option(help="Needed where there are several sizes.")]
 By = Annotated[str | None, Option(metavar="METRIC", help="Choose by this, such as rank1.")]
 Across = Annotated[bool, Option("--across", help="One choice for all probe sets.")]
 Uri = Annotated[str | None, Option(help="An MLflow tracking URI, if not the usual one.")]

@@ -41,7 +41,8 @@ def best(
     if format is RowFormat.table:
         show_answer(answer)
     else:
-        show_rows(list(answer.rows()[0]), (list(row.values()) for row in answer.rows()), format)
+        rows = answer.rows()
+        show_rows(list(rows[0]), (list(row.values()) for row in rows), format)
 
 
 def _list_saved_queries(wanted: bool) -> None:

@@ -9,15 +9,8 @@ from typer import Argument, Option
 
 import sweep
 from sweep.cli.concluding import conclude
-from sweep.cli.options import (
-    Address,
-    Cpus,
-    File,
-    Root,
-    Sets,
-    app,
-    overrides,
-)
+from sweep.cli.options import Address, Cpus, File, Root, Sets, app, overrides
+from sweep.console import notice
 from sweep.errors import SweepError
 
 
@@ -95,8 +88,6 @@ def submit(
     settings: Sets = None,
 ) -> None:
     """Run a sweep as a Ray job, which outlives the terminal."""
-    from sweep.console import notice
-
     job = sweep.submit(file, results, address=address, overrides=overrides(settings), upload=upload)
     print(job.id, flush=True)
     notice(f"It goes on if you leave. To follow or stop it:\n{job.commands()}")
@@ -108,16 +99,6 @@ def submit(
 @app.command(hidden=True)
 def job() -> None:
     """What `submit` starts on the head."""
-    from sweep.api.running import PartlyFailed
     from sweep.api.submitting import carry_out
-    from sweep.report.terminal import show_answer
 
-    def show(results: "sweep.Results") -> None:
-        show_answer(results.answer(), brief=True)
-        print(f"\nResults are in {results.folder}.")
-
-    try:
-        show(carry_out())
-    except PartlyFailed as failed:
-        show(failed.results)
-        raise
+    conclude(carry_out, None)

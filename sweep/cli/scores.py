@@ -4,13 +4,14 @@ import sys
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
 import sweep
 from sweep.cli.concluding import conclude
-from sweep.cli.options import Address, Cpus, Dir, Moved, Root, Sets, app, overrides
+from sweep.cli.options import Address, Cpus, Dir, Enrol, Moved, ProbeSet, Root, Sets, app, overrides
 from sweep.console import notice
 from sweep.errors import SweepError
 
@@ -119,21 +120,19 @@ def export(
         str | None,
         Option(help="A config_id, or a winner: a method, fusion or logistic. Default: the best."),
     ] = None,
-    probe_set: Annotated[str | None, Option(help="Needed where there are several.")] = None,
+    probe_set: ProbeSet = None,
     repeat: int = 0,
     part: Annotated[str | None, Option(help="dev or eval. Default: both.")] = None,
     format: Annotated[
         ScoreFormat | None, Option(help="Default: by the file's name; bob on standard output.")
     ] = None,
-    enrol: Annotated[int | None, Option(help="Needed where there are several sizes.")] = None,
+    enrol: Enrol = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Default: standard output.")
     ] = None,
     experiment: Moved = None,
 ) -> None:
     """Write the scores of one configuration for other tools."""
-    from tempfile import TemporaryDirectory
-
     results = sweep.load(folder, experiment)
     choice: tuple[Any, ...] = config, probe_set, repeat, part, format and format.value
     if output:

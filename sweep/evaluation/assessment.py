@@ -1,4 +1,4 @@
-"""The stages that take a closer look at the winners of one repeat."""
+"""The stages that give the winners' thresholds, rates and curves in one repeat."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

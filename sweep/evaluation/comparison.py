@@ -16,7 +16,14 @@ from sweep.metrics.names import Measures, metric_title
 from sweep.metrics.trials import SubjectlessTrials
 from sweep.protocol.named_trials import NamedTrials
 from sweep.protocol.scenario import Case
-from sweep.storage.summary import Difference, Outcome, Summary, Winner, interval_ends
+from sweep.storage.summary import (
+    Difference,
+    Outcome,
+    Summary,
+    Winner,
+    interval_ends,
+    with_same_columns,
+)
 
 BEST = "overall"  # names the row of each sweep's overall winner
 
@@ -83,15 +90,12 @@ class SideBySide:
                     row |= interval_ends("difference", found.interval)
                     row["verdict"] = found.verdict()
                 rows.append(row)
-        names = dict.fromkeys(name for row in rows for name in row)
-        return [names | row for row in rows]
+        return with_same_columns(rows)
 
 
 def compare(entries: Sequence[Entry], metric: str | None = None, seed: int = 0) -> SideBySide:
     """By `metric`, or else by the one that chose every sweep's winners, or else by the EER."""
     names = [entry.name for entry in entries]
-    if len(set(names)) < len(names):
-        raise SweepError(f"The sweeps to compare need different names, not {', '.join(names)}.")
     selects = {entry.summary.select for entry in entries}
     metric = metric or (selects.pop() if len(selects) == 1 else "eer")
     outcomes = [outcome for entry in entries for outcome in entry.summary.probe_sets.values()]
@@ -107,10 +111,10 @@ def compare(entries: Sequence[Entry], metric: str | None = None, seed: int = 0) 
                 found = _paired((entries[0], entry), (own[0], outcome), metric, seed)
                 result = (None, found) if isinstance(found, str) else (found, "")
                 pairings.append(Pairing(case, entry.name, names[0], *result))
-    return SideBySide(metric, names, lines, pairings, matched, _bases(entries))
+    return SideBySide(metric, names, lines, pairings, matched, _notes_on_choosing(entries))
 
 
-def _bases(entries: Sequence[Entry]) -> list[str]:
+def _notes_on_choosing(entries: Sequence[Entry]) -> list[str]:
     alike: dict[str, list[str]] = {}
     for entry in entries:
         alike.setdefault(entry.summary.basis(), []).append(entry.name)

@@ -24,7 +24,7 @@ class Rate:
 
 @dataclass
 class Evidence:
-    """The people and the trials in a denominator. Probing again adds nothing to either."""
+    """The people and trials in a rate's denominator. A probe in several repeats counts once."""
 
     people: set[str] = field(default_factory=set)
     trials_of_probe: dict[str, int] = field(default_factory=dict)
@@ -38,7 +38,7 @@ Census = dict[Denominator, Evidence]
 
 
 def merge(repeats: Iterable[Census]) -> Census:
-    """What the repeats hold between them."""
+    """The people and trials of all repeats together."""
     merged: Census = {}
     for census in repeats:
         for over, evidence in census.items():

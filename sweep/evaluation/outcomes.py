@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import sqrt
-from typing import Any, Literal
 
 import numpy as np
 
@@ -18,11 +17,8 @@ from sweep.metrics.names import higher_is_better
 from sweep.metrics.trials import SubjectlessTrials, Trials
 from sweep.protocol.scenario import Case
 from sweep.storage.configs import Config, System
-from sweep.storage.ranking import DECIMALS
-from sweep.storage.summary import BASELINE, REGRESSION, Comparison, Group, Outcome, Winner
-
-Row = dict[str, Any]
-Kind = Literal["single", "fusion", "logistic", "overall"]
+from sweep.storage.ranking import DECIMALS, Row
+from sweep.storage.summary import BASELINE, REGRESSION, Comparison, Group, Kind, Outcome, Winner
 
 STANDING = "loss", "rank1", "tied"  # what a ranking adds to a configuration's columns
 
@@ -36,7 +32,7 @@ class Choice:
     title: str
     system: System | LogisticBaseline
     row: Row
-    members: tuple[Config, ...] = ()  # of a regression whose scores `system` only looks up
+    members: tuple[Config, ...] = ()  # for `REGRESSION`, whose `system` just names its saved scores
 
     @property
     def config(self) -> Row:
@@ -92,7 +88,8 @@ class CaseEvaluation:
             for repeat, assessment in enumerate(assessments)
         ]
         series = _by_winner(repeats)
-        # Both are chosen within each repeat: a fold's dev holds every other fold's eval.
+        # With folds, each picks its own best single method and overall winner, as a fold's dev
+        # holds every other fold's eval.
         single = [own[0] for own in repeats]
         choosers = [[own] for own in repeats] if self.chooses_each_repeat else [repeats]
         overall = [one for together in choosers for one in self._best(together)]
@@ -138,7 +135,7 @@ class CaseEvaluation:
         return min(eligible, key=self._standing)
 
     def _standing(self, series: Series) -> tuple[float, float]:
-        """The lower the better, in the terms of a ranking."""
+        """A sort key on dev, lowest for the best: the metric that chooses, then rank-1."""
         choice = series[0][0]
         if choice.kind != "logistic":
             return choice.row["loss"], -(choice.row["rank1"] or 0)

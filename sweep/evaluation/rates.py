@@ -145,7 +145,7 @@ class EvalTrials:
 
     @cached_property
     def _open_set(self) -> Resampler:
-        """As for ranks, the gallery stays whole: a thinner one would be easier."""
+        """Resamples the probes only. As for ranks, a gallery with fewer people would be easier."""
         n_mated = self.part.n_genuine
         probing = self.resampler.probing[np.append(np.arange(n_mated), self._non_mated)]
         return Resampler(self.resampler.copies, probing, np.full_like(probing, NOBODY), n_mated)

@@ -40,24 +40,24 @@ def regression_members(
 ) -> list[Config]:
     """All the configurations or an even spread of each method's, or none if too few would do.
 
-    No score has a say, so cross-validation has no choice to undo, and any metric gets the same.
+    They are picked without looking at any score, so the pick cannot bias the cross-validation.
     """
     room = min(MOST_MEMBERS, MOST_SCORES // max(map(len, repeats)))
     turns = zip_longest(*([method] * len(own) for method, own in enumerate(by_method)))
-    seats = [method for turn in turns for method in turn if method is not None][:room]
-    if len(seats) < FEWEST_MEMBERS or not all(by_method):
+    places = [method for turn in turns for method in turn if method is not None][:room]
+    if len(places) < FEWEST_MEMBERS or not all(by_method):
         return []
     if any(trials.subjects_in(trials.dev) < FOLDS for trials in repeats):
         return []
     members = []
     for method, own in enumerate(by_method):
         ordered = sorted(own, key=lambda c: (str(c.strategy), natural_key(c.config_id)))
-        members += [ordered[i] for i in _spread(len(own), seats.count(method))]
+        members += [ordered[i] for i in _spread(len(own), places.count(method))]
     return members
 
 
 def _spread(count: int, wanted: int) -> list[int]:
-    """Evenly spread positions, each moved a little, or every second would miss a two-way axis."""
+    """A position drawn from each of `wanted` equal runs. A stride could miss a value of an axis."""
     ends = np.arange(wanted + 1) * count // wanted
     return np.random.default_rng(0).integers(ends[:-1], ends[1:]).tolist()
 

@@ -13,7 +13,7 @@ from sweep.evaluation.assessment import (
     shared_thresholds,
 )
 from sweep.evaluation.fusers import LogisticBaseline
-from sweep.evaluation.outcomes import CaseEvaluation, Row, choices_of
+from sweep.evaluation.outcomes import CaseEvaluation, choices_of
 from sweep.evaluation.rates import Draws, EvalTrials
 from sweep.evaluation.regression import Regression
 from sweep.metrics.names import Measures
@@ -21,6 +21,7 @@ from sweep.protocol.named_trials import NamedTrials
 from sweep.protocol.scenario import Case
 from sweep.runner import Handle, Runner
 from sweep.storage.configs import Config, System
+from sweep.storage.ranking import Row
 from sweep.storage.summary import Outcome, Summary
 
 MANY_TRIALS = 2 * 10**6  # with more, each winner is assessed by a task of its own

@@ -124,7 +124,7 @@ def _cohort_norms(matcher: str, study: Study) -> list[tuple[str, int | None]]:
 
 
 def _takes(matcher: str, name: str, chain: Chain, study: Study) -> bool:
-    """Whether a matcher can take a chain's output as it is. What the user named is refused."""
+    """Whether a matcher can take a chain's output as it is. If the user asked for it, raises."""
     if MATCHERS[matcher].needs_unsigned and chain.layout.signed:
         what = f"the features '{chain.name}'" if chain.name else "its embeddings"
         reason = f"{matcher} takes no negative values, and {what} may have some"
@@ -135,11 +135,8 @@ def _takes(matcher: str, name: str, chain: Chain, study: Study) -> bool:
     if MATCHERS[matcher].needs_direction and chain.source and not chain.links:
         assert study.inputs.dataset
         used = study.inputs.used_images
-        if len(
-            zero := np.sort(
-                used[np.count_nonzero(study.inputs.embeddings[name], axis=1)[used] == 0]
-            )
-        ):
+        zero = np.sort(used[np.count_nonzero(study.inputs.embeddings[name], axis=1)[used] == 0])
+        if len(zero):
             paths = study.inputs.dataset.table["path"].to_pylist()
             raise SweepError(
                 f"methods.{name}: {matcher} cannot compare an embedding of only zeros, as those of "

@@ -1,4 +1,4 @@
-"""A run's dealings with its results folder."""
+"""What a run reads from its results folder and writes to it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -106,7 +106,7 @@ class Output:
 
     @contextmanager
     def writer(self, table: str) -> Iterator[Callable[[Block, Any], None]]:
-        """A function that stores a block's file in the background. The block ends once all are."""
+        """A function that stores a block's file in the background. Leaving waits for all files."""
         writing: set[Future[None]] = set()
 
         def store(name: str, file: Any) -> None:
@@ -152,7 +152,7 @@ class Output:
             self.folder.write(SUMMARY_FILE, summary.model_dump_json().encode())
         elif self.earlier:
             self.record.saved_scores = self.earlier.saved_scores
-            self._describe_inputs()  # which mends them, too
+            self._describe_inputs()  # rewrites those files, in case one was damaged
         if self.selection is not None:
             self.folder.write("selection.parquet", encode_table(self.selection))
         elif self.folder.exists("selection.parquet"):

@@ -70,7 +70,7 @@ class OwnMethod:
         labels: Indices,
         dims: Sequence[int | None],
         params: Mapping[str, Any],
-        _: Any,
+        gallery: Any,
     ) -> list[OwnBasis]:
         wanted, name = _as_wanted(items, self.transformer), self.dim_param
         settings = ({**params, name: dim} if name else params for dim in dims)
@@ -84,7 +84,7 @@ def _as_wanted(items: Floats, transformer: OwnTransformer) -> Floats:
 
 @dataclass(frozen=True)
 class OwnStep:
-    """It learns nothing, so whichever image it is fitted on serves only to set it up."""
+    """A user's feature step. It must learn nothing, so it is fitted on any one image."""
 
     transformer: OwnTransformer
 

@@ -10,13 +10,13 @@ import numpy as np
 from sweep.arrays import Floats
 from sweep.console import notice
 from sweep.errors import SweepError
+from sweep.evaluation.assessment import measured
 from sweep.evaluation.fusers import Fuser, LogisticBaseline, fit_fuser
 from sweep.evaluation.regression import Regression, fit_regression, regression_scores
 from sweep.experiment.loading import load_experiment
 from sweep.experiment.schema import Experiment
 from sweep.metrics.curves import Distributions
 from sweep.metrics.names import Measures
-from sweep.metrics.search import measure
 from sweep.pipeline import NUMERICS
 from sweep.pipeline.continuity import describe, what_changed
 from sweep.pipeline.graph import Graph
@@ -34,6 +34,9 @@ from sweep.storage.sql import in_case, literal
 from sweep.storage.stored import Stored
 from sweep.storage.summary import REGRESSION, Summary
 
+# The settings of a method or step that say where its code or files are.
+LOCATION_KEYS = {"class", "folder", "embeddings", "scores", "eval", "key", "eval_key"}
+
 
 class Recomputer:
     """Uses saved scores where there are some, and otherwise the images.
@@ -44,7 +47,7 @@ class Recomputer:
 
     def __init__(self, stored: Stored, experiment: Experiment | None = None) -> None:
         self.stored, self._experiment, self._runner = stored, experiment, LocalRunner()
-        self._origins: dict[str, str] = {}  # those of `study`
+        self._origins: dict[str, str] = {}  # of the code and files as they are now; `study` sets it
 
     def trials(self, case: Case, repeat: int) -> NamedTrials:
         return SavedScores(self.stored.folder, self.stored.record, case, repeat).load_trials()
@@ -81,7 +84,7 @@ class Recomputer:
         )
 
     def refit(self, system: AnySystem, case: Case, repeat: int) -> Recognizer:
-        """With disjoint parts, the model is the one of dev."""
+        """A system as a model of one repeat's gallery, which is dev's if the parts are disjoint."""
         configs, study = _needed(system), self.study
         if outside := [config.method for config in configs if config.matcher is None]:
             raise SweepError(f"'{outside[0]}' is a file of scores, which cannot score new images.")
@@ -100,7 +103,7 @@ class Recomputer:
             study.experiment.preprocess,
             study.inputs.dataset.scale,
             roles.subjects,
-            float(measure(scores[None, dev.span], dev, Measures())["eer_threshold"][0]),
+            measured(scores[dev.span], dev, Measures())["eer_threshold"],
             Distributions(scores[dev.span], dev.n_genuine),
         )
 
@@ -131,7 +134,7 @@ class Recomputer:
 
     @cached_property
     def _regressions(self) -> dict[Case, Regression]:
-        """Those of the run. They are the same whichever metric chooses."""
+        """The regressions that the run fitted. They do not depend on the metric that chooses."""
         stored = self.stored
         winners = {case: stored.outcome(case).winner(REGRESSION) for case in stored.record.cases}
         return {
@@ -165,15 +168,7 @@ class Recomputer:
         for name, steps in settings.get("features", {}).items():
             tables += zip(steps, moved.features.get(name, ()), strict=False)
         for own, other in tables:
-            for key in {
-                "class",
-                "folder",
-                "embeddings",
-                "scores",
-                "eval",
-                "key",
-                "eval_key",
-            } & own.keys():
+            for key in LOCATION_KEYS & own.keys():
                 place = getattr(other, "transformer" if key == "class" else key, None)
                 own[key] = own[key] if place is None else place
         return settings
@@ -185,11 +180,9 @@ class Recomputer:
         if (regression := self._regressions.get(case)) and (
             regression.config in loaded.keys() - vectors.keys()
         ):
-            inputs = (
-                self.trials(case, repeat).trials,
-                [self._vectors(regression.members, case, repeat)],
-            )
-            vectors |= perform(regression_scores, "Fitting", regression, *inputs)
+            trials = self.trials(case, repeat).trials
+            members = self._vectors(regression.members, case, repeat)
+            vectors |= perform(regression_scores, "Fitting", regression, trials, [members])
         if missing := [config for config in loaded if config not in vectors]:
             vectors |= self._computed(self._graph(missing), missing, case, repeat)
         return vectors
@@ -208,13 +201,13 @@ class Recomputer:
         """Code or a file that may have changed is accepted if it still gives the stored rows."""
         record, trials = self.stored.record, self.study.inputs.scenarios[case, repeat].named.trials
         for part in trials.parts:
-            found = measure(scores[None, part.span], part, record.measures)
+            found = measured(scores[part.span], part, record.measures)
             rows = self.stored.database.rows(f"""
                 SELECT {", ".join(found)} FROM single WHERE {in_case(case)} AND repeat = {repeat}
                 AND part = {literal(part.name)} AND config_id = {literal(config.config_id)}
             """)
             then = np.array([list(row.values()) for row in rows], np.float64).ravel()
-            now = np.concatenate(list(found.values()))
+            now = list(found.values())
             if not rows or not np.allclose(now, then, rtol=1e-9, atol=1e-12, equal_nan=True):
                 raise SweepError(
                     f"Cannot recompute the scores of {self.stored.folder}: the code or file of "
@@ -223,5 +216,5 @@ class Recomputer:
 
 
 def _needed(system: AnySystem) -> tuple[Config, ...]:
-    """The members that count."""
+    """A system's members, less those of weight zero."""
     return (system.active() if isinstance(system, System) else system).members

@@ -18,7 +18,7 @@ from sweep.runner import Failure, Handle, Runner
 from sweep.storage.blocks import Block
 from sweep.storage.configs import Config
 from sweep.storage.drop_box import DropBox, drop_box, run_and_drop
-from sweep.storage.record import FailedConfig
+from sweep.storage.record import FailedConfig, enrol_of
 from sweep.storage.rows import member_axes
 from sweep.storage.stored import Stored
 
@@ -51,7 +51,10 @@ class Run:
         return self.output.stored()
 
     def _fit(self) -> list[Grid]:
-        """Only a fit shows how many dimensions a method has. One that fails shows again later."""
+        """Returns the grids less the dimensions that the training data turns out not to give.
+
+        A fit that fails is passed over here, and is reported with its configurations' rows.
+        """
         fits = Fits(self.output.folder, self.record)
         if unknown := [trial for grid in self.asked for trial in fits.unknown(grid)]:
             with progress("Eigenbases", len(unknown)) as advance:
@@ -123,9 +126,8 @@ class Run:
 
     @cached_property
     def _graph(self) -> "Graph":
-        from sweep.pipeline.graph import (
-            Graph,  # compiled kernels, which a finished sweep never needs
-        )
+        # This loads numba, which a sweep that is finished already never needs.
+        from sweep.pipeline.graph import Graph
 
         return Graph(self.study, self.runner, self._configs.values())
 
@@ -162,10 +164,8 @@ class Run:
 
         for block in self._by_repeat(blocks):
             [scenario] = self._scenarios(block)
-            trials, scores = (
-                scenario.named.trials,
-                self._graph.scores(self._members(block).values(), scenario),
-            )
+            trials = scenario.named.trials
+            scores = self._graph.scores(self._members(block).values(), scenario)
             for tile in block.tiles(tile_limits(block, len(trials), total_rows)):
                 configs = self._members(tile)
                 scored = {config: scores[config] for config in configs.values()}
@@ -184,9 +184,9 @@ class Run:
             self._graph.end_repeat()
 
     def _scenarios(self, block: Block) -> list[Scenario]:
-        """Those of a block of one repeat."""
+        """The scenario of each probe set in a block of one repeat."""
         [enrol], [repeat] = block.axes["enrol"], block.axes["repeat"]
-        cases = (Case(name, int(enrol) if enrol else None) for name in block.axes["probe_set"])
+        cases = (Case(name, enrol_of(enrol)) for name in block.axes["probe_set"])
         return [self.study.inputs.scenarios[case, int(repeat)] for case in cases]
 
     def _members(self, block: Block) -> Mapping[str, Config]:

@@ -9,7 +9,7 @@ from sweep.arrays import Floats, Indices
 
 
 class Selection(NamedTuple):
-    """It copies nothing until it is taken, so a task reads batches straight from shared memory."""
+    """References to items in batches. Only `take` copies, so tasks read from shared memory."""
 
     batches: list[Any]  # arrays or `Pixels`; on the driver, handles to them
     batch_of: Indices  # for each item

@@ -27,6 +27,8 @@ Variants = tuple[list[Chain], str | None]
 
 @dataclass(frozen=True)
 class Study:
+    """An experiment, its inputs, and the methods and chains of steps that it names."""
+
     experiment: Experiment
     inputs: Inputs
     own: Mapping[str, OwnTransformer]  # users' classes, by the keys of their settings
@@ -70,7 +72,7 @@ class Study:
         return self.chains[config.method][config.features, config.feature_params]
 
     def origins(self, generations: Mapping[str, str]) -> dict[str, str]:
-        """A digest of what each `Config.lineage` depends on that its columns do not show.
+        """For each `Config.lineage`, a digest of its users' code, embeddings or score files.
 
         Args:
             generations: for users' classes, marks that change with the files that they read.

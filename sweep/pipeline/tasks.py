@@ -82,7 +82,7 @@ def untraced(result: Any, reads: Reads) -> Any:
 
 
 def merge_states(known: dict[str, str], more: dict[str, str]) -> None:
-    """A file that was seen in two states can never count as unchanged."""
+    """Add files' digests to `known`. A file seen with two digests never counts as unchanged."""
     for read, state in more.items():
         known[read] = state if known.get(read, state) == state else UNKNOWN
 
@@ -101,6 +101,7 @@ def one_thread() -> Any:
 
 @lru_cache(maxsize=1)
 def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """The argument makes the cache look again after an import, which may have loaded a BLAS."""
     return ThreadpoolController()
 
 

@@ -74,7 +74,7 @@ def system_of(stored: Stored, which: str | None, case: Case, repeat: int) -> Any
 
 
 def regression_of(record: Record, members: Sequence[Config]) -> Regression:
-    """Its name among the saved scores changes with its members, and with their code and files."""
+    """A regression whose `config_id` changes with its members, and with their code and files."""
     config_id = f"{REGRESSION}-{digest([record.label(member) for member in members])}"
     return Regression(tuple(members), Config(REGRESSION, config_id=config_id))
 
@@ -87,10 +87,8 @@ def scores_of(
         return graph.scores(configs, scenario)
     others = [config for config in configs if config != regression.config]
     scored = list(dict.fromkeys([*others, *regression.members]))
-    what, memory = (
-        f"Fitting a {regression.title()}",
-        8 * (len(scored) + 16) * len(scenario.named.trials),
-    )
+    what = f"Fitting a {regression.title()}"
+    memory = 8 * (len(scored) + 16) * len(scenario.named.trials)
     inputs = regression, others, graph.scoring(scored, scenario)
     return dict.fromkeys(configs, graph.runner.call(score_with_regression, what, memory, *inputs))
 
@@ -137,7 +135,7 @@ def choose_and_save_winners(stored: Stored, graph: Graph) -> Summary:
 
 
 def _regressions(stored: Stored, graph: Graph) -> dict[Case, Regression]:
-    """Over the fused methods' configurations. The probe sets of a size have the same members."""
+    """Each case's regression over the fused methods. Cases of one size have the same members."""
     record = stored.record
     regressions: dict[Case, Regression] = {}
     for enrol in record.sizes if record.members else ():

@@ -18,7 +18,7 @@ from sweep.storage.folder import Folder
 
 AXES_KEY = b"sweep.axes"
 CHECKSUM_KEY = b"sweep.crc32"  # "LENGTH:CRC" of the file's first LENGTH bytes
-# Of members' columns. The least and greatest text would cost a sixth of the time to write a file.
+# Members' columns with these endings get no statistics, which would take a sixth of the writing.
 _SELDOM_FILTERED = ("_method", "_strategy", "_matcher", "_kernel", "_params", "_cohort_norm")
 
 
@@ -89,9 +89,8 @@ def _read_block(files: Folder, name: str, verify: bool) -> Block | None:
     except ValueError:
         return None
     except OSError as error:
-        if (error.errno is None and files.local) or "thrift" in str(
-            error
-        ):  # garbled, not unreadable
+        is_garbled = (error.errno is None and files.local) or "thrift" in str(error)
+        if is_garbled:
             return None
         raise SweepError(f"Cannot read {files / name}: {error}") from None
     block = Block({axis: list(map(intern, labels)) for axis, labels in axes.items()})

@@ -87,6 +87,7 @@ class Database:
             if record.format == 1 and table != "images":
                 return format_1.upgraded_side_table(record, table, files)
             return files
+        # A sweep without a fusion gets an empty table, with the columns of three members.
         members = 0 if table == "single" else len(record.members) or 3
         if names := [f"{table}/{name}" for name in (folder / table).names()]:
             source = self._files(folder, names)

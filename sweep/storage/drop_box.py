@@ -29,7 +29,7 @@ class Dropped:
 
 @dataclass(frozen=True)
 class DropBox:
-    """It holds no keys. A worker that cannot reach the folder with its own returns its files."""
+    """It carries no credentials. A worker that cannot reach the folder sends its files back."""
 
     location: str | None  # of the results folder
     name: str
@@ -58,7 +58,7 @@ def run_and_drop(box: DropBox, stage: Callable[..., Any], *inputs: Any) -> Any:
 def drop_box(folder: Folder) -> Iterator[DropBox]:
     """A new, empty box. Whatever is left in it, or in an earlier run's, is removed."""
     location = folder.path if folder.local else None if folder.has_keys else str(folder)
-    box = DropBox(location, f"{UNFINISHED}/{uuid4().hex}", _endpoints(folder))
+    box = DropBox(location, f"{UNFINISHED}/{uuid4().hex}", () if folder.local else _endpoints())
     _remove(folder / UNFINISHED)
     folder.write(f"{box.name}/{MARKER}", b"")
     try:
@@ -72,17 +72,14 @@ def _remove(folder: Folder) -> None:
         folder.filesystem.delete_dir(folder.path)
 
 
-def _endpoints(folder: Folder) -> tuple[str | None, ...]:
-    return () if folder.local else tuple(map(os.environ.get, ENDPOINT_VARIABLES))
+def _endpoints() -> tuple[str | None, ...]:
+    return tuple(map(os.environ.get, ENDPOINT_VARIABLES))
 
 
 @lru_cache(maxsize=1)
 def _reached(box: DropBox) -> Folder | None:
-    """The marker tells the driver's folder from one of the same path on this machine."""
-    if box.location is None or box.endpoints not in (
-        (),
-        tuple(map(os.environ.get, ENDPOINT_VARIABLES)),
-    ):
+    """The results folder, if this worker can reach it. The marker shows that it is the same one."""
+    if box.location is None or box.endpoints not in ((), _endpoints()):
         return None
     try:
         folder = Folder.at(box.location)

@@ -11,6 +11,7 @@ from sweep.datasets.arrow import arrow_array
 from sweep.storage.block_files import read_columns
 from sweep.storage.blocks import Block
 from sweep.storage.configs import System, weights_id
+from sweep.storage.record import enrol_of
 from sweep.storage.rows import member_axes
 from sweep.storage.stored import Stored
 
@@ -36,7 +37,7 @@ def fusion_rows(
         for number, place, row in zip(numbers, places, values, strict=True):
             at = {axis: own[i] for (axis, own), i in zip(block.axes.items(), place, strict=True)}
             row |= {"probe_set": at["probe_set"], "part": at["part"]}
-            yield number, row | {"enrol": int(at["enrol"]) if at["enrol"] else None}
+            yield number, row | {"enrol": enrol_of(at["enrol"])}
 
 
 def _cells(block: Block, wanted: _Wanted) -> Iterator[tuple[int, tuple[int, ...]]]:

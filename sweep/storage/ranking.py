@@ -166,7 +166,7 @@ class Ranking:
     def _best_of(
         self, tile: Block, loss: Floats, contenders: Flags, most: int
     ) -> Iterator[tuple[Any, tuple[Any, ...], Row]]:
-        """The identity, standing and row of enough contenders to hold the tile's best `most`."""
+        """The active system, sort key and row of the best `most` contenders, and of any ties."""
         columns, members = self._columns(tile), member_axes(tile)
         weights = block_weights(tile).tolist()
         used_dims = sum((columns[m] > 0) * columns[f"{m}_dim"] for m in members)

@@ -31,7 +31,7 @@ class FailedConfig(BaseModel):
 
 
 class Record(BaseModel):
-    """Reading results needs nothing but this, so it does not depend on the experiment's schema."""
+    """A results folder's manifest. It holds the experiment as plain data, not by its schema."""
 
     format: int = FORMAT
     id: str  # tells this folder's MLflow runs from those of another sweep of the same name
@@ -106,3 +106,8 @@ def scenario_name(case: Case, repeat: int) -> str:
 def enrol_label(enrol: int | None) -> str:
     """An enrolment size along a block's axis."""
     return str(enrol or "")
+
+
+def enrol_of(label: str) -> int | None:
+    """The inverse of `enrol_label`."""
+    return int(label) if label else None

@@ -60,7 +60,11 @@ def fill_columns(
     part: Part,
     found: Mapping[str, Floats],
 ) -> None:
-    """`where` starts at the probe set: a task has one label on each axis before that."""
+    """Put a part's metrics and counts into a block's columns.
+
+    Args:
+        where: an index from the axis `probe_set` on. The three axes before it have one label each.
+    """
     counts = {name: getattr(part, name) for name in COUNT_COLUMNS}
     for name, values in {**found, **counts}.items():
         columns[name][0, 0, 0, *where] = values

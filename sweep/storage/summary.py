@@ -11,6 +11,9 @@ SUMMARY_FILE = "answer.json"
 BASELINE = "logistic"  # names the regression on each fused method's winner
 REGRESSION = "logistic_all"  # and the one on many configurations
 
+# `overall` stands for each fold's best winner, where the folds of a pair list disagree on it.
+Kind = Literal["single", "fusion", "logistic", "overall"]
+
 
 def percent(value: float | None) -> str:
     return "-" if value is None else f"{100 * value:.2f}"
@@ -31,6 +34,12 @@ def format_estimate(
 
 def interval_ends(name: str, interval: list[float] | None) -> dict[str, float | None]:
     return {f"{name}_low": interval[0], f"{name}_high": interval[1]} if interval else {}
+
+
+def with_same_columns(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The rows with None in each column that only others have."""
+    columns = dict.fromkeys(name for row in rows for name in row)
+    return [columns | row for row in rows]
 
 
 class Estimates(BaseModel):
@@ -83,7 +92,7 @@ class Winner(Estimates):
     `cllr` and `min_cllr` are in bits, after calibration on dev.
     """
 
-    kind: Literal["single", "fusion", "logistic", "overall"]  # the last where folds disagree
+    kind: Kind
     name: str  # the method, the kind, or `REGRESSION`
     title: str
     config: dict[str, Any]  # its columns in `single` or `fusion`; empty for the kind `logistic`
@@ -121,11 +130,8 @@ class Difference(BaseModel):
         return "better" if gain > 0 else "worse"
 
     def describe(self, first: str, second: str) -> str:
-        gain, metric, verdict = (
-            self._gain(self.difference),
-            metric_title(self.metric),
-            self.verdict(),
-        )
+        gain, verdict = self._gain(self.difference), self.verdict()
+        metric = metric_title(self.metric)
         if verdict == "same":
             start = f"{first} has the same {metric} as {second}"
         else:
@@ -159,14 +165,14 @@ class Outcome(BaseModel):
     each fold's overall choice, where that is not always the same winner's.
     """
 
-    probe_set: str = ""
-    enrol: int | None = None
+    probe_set: str
+    enrol: int | None
     winners: list[Winner]
     best: int  # the position in `winners` of `overall`
     comparison: Comparison | None  # None without a fusion, or where eval cannot give the metric
     det_fmr: list[float]
     open_set_fpir: list[float] = []  # empty without probes of people who are not enrolled
-    subjects: int  # those with genuine trials in eval of the first repeat, as are the next two
+    subjects: int  # with genuine trials. This and the next counts are of eval in the first repeat
     n_genuine: int
     n_impostor: int
     n_failed: int = 0  # further trials of eval that could not be scored
@@ -219,16 +225,15 @@ class Summary(BaseModel):
     def rows(self) -> list[dict[str, Any]]:
         """A flat row for each probe set, enrolment size and winner."""
         rows = []
-        for name, outcome in self.probe_sets.items():
+        for outcome in self.probe_sets.values():
             for winner in outcome.winners:
-                row = {"probe_set": outcome.probe_set or name, "enrol": outcome.enrol}
+                row = {"probe_set": outcome.probe_set, "enrol": outcome.enrol}
                 row |= {"part": self.parts[-1], "kind": winner.kind}
                 row |= {"winner": winner.name, "title": winner.title}
                 chosen_on = {f"{self.parts[0]}_{m}": v for m, v in winner.chosen_on.items()}
                 standing = {"overall": winner is outcome.overall, "tied": winner.tied}
                 rows.append(row | standing | winner.statistics() | chosen_on | winner.config)
-        names = dict.fromkeys(name for row in rows for name in row)
-        return [names | row for row in rows]
+        return with_same_columns(rows)
 
     def group_rows(self) -> list[dict[str, Any]]:
         """A flat row for each probe set, enrolment size, winner and group."""

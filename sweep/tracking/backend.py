@@ -38,7 +38,7 @@ class Logged:
 
 
 class Backend(Protocol):
-    """An open store. Runs get no end time, as work is shared and none has a duration of its own."""
+    """An open store. Runs get no end time: configurations share their work, so none has its own."""
 
     runs_per_second: int
 

@@ -127,7 +127,11 @@ def _keyed_winners(winners: Iterable[tuple[str, Winner]]) -> Candidates:
 
 
 def _spread(singles: Sequence[Row]) -> list[Row]:
-    """Methods take turns. Each gives its best with every value of every axis, then the seconds."""
+    """Reorder ranked rows so that the first few cover every method and every value of each axis.
+
+    Methods take turns. A method's rows that are the best with some value come first, then those
+    that are second best with one, and so on.
+    """
     seen = Counter[tuple[str, str, Any]]()
     by_method = defaultdict(list)
     for row in singles:

@@ -34,7 +34,7 @@ from sweep.tracking.tags import (
 
 LONGEST_NAME = 250
 LONGEST_TAG = 5000  # MLflow allows 8,000
-PLACES = 10_000  # runs beyond these have no `ORDER`, which sorts them last
+MOST_ORDERED = 10_000  # runs beyond these have no `ORDER`, which sorts them last
 METHOD_COLOURS = "#0072b2 #e69f00 #009e73 #f4a6d7 #000000 #d62728 #8fd3f4 #7b3fb5 #8c564b #f0e442"
 OTHER_COLOUR = "#999999"
 
@@ -129,7 +129,7 @@ class Runs:
         return run
 
     def _without_row(self, key: str, case: str, winner: Winner) -> Run:
-        """Its parameters are those on which all folds agree."""
+        """The run of a regression, or of the folds' own choices with the parameters they share."""
         configs = winner.configs or [winner.config]
         shared = {n: v for n, v in configs[0].items() if all(c.get(n) == v for c in configs)}
         kind = "per_fold" if self._record.chooses_each_repeat else winner.kind
@@ -161,7 +161,7 @@ class Runs:
         run.tags[COLOUR] = self._colours.get(run.params.get("method"), OTHER_COLOUR)
         run.tags[FINGERPRINT] = self._record.fingerprint
         run.tags[CHARTED] = str(run.key in self._lineup.charted).lower()
-        if (place := self._lineup.places.get(run.key, PLACES)) < PLACES:
+        if (place := self._lineup.places.get(run.key, MOST_ORDERED)) < MOST_ORDERED:
             run.tags[ORDER] = f"{place:04}"
         return run
 

@@ -102,6 +102,7 @@ def show(sweeps: Sequence[Tracking], port: int | None) -> None:
 
 
 def warm_up(uri: str | None, root: Folder) -> None:
-    """Spend MLflow's seconds of starting up now, in any thread. Errors show when it is used."""
+    """Open the store early, from any thread, as that can take seconds. Errors show at its use."""
     with suppress(Exception):
-        Store.choose(uri, root).warm_up()
+        if not (store := Store.choose(uri, root)).is_stand_in:
+            store.prepare()

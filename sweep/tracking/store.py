@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -38,7 +38,7 @@ class Store:
     uri: str = field(repr=False)
     root: Path = field(default=Path(LOCAL_ROOT), compare=False)
     is_own: bool = field(default=False, compare=False)  # the root's file, which nobody named
-    is_stand_in: bool = field(default=False, compare=False)  # under LOCAL_ROOT, filled on request
+    is_stand_in: bool = field(default=False, compare=False)  # for a root in object storage
 
     @classmethod
     def choose(cls, uri: str | None, root: Folder) -> Self:
@@ -101,12 +101,6 @@ class Store:
         """Open it once, which creates, repairs or refuses it."""
         with self.open():
             pass
-
-    def warm_up(self) -> None:
-        """Spend MLflow's seconds of starting up now. Errors show when the store is used."""
-        if not self.is_stand_in:
-            with suppress(SweepError):
-                self.prepare()
 
     def reason(self, error: Exception) -> str:
         """A library's error in one line without credentials."""
