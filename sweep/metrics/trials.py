@@ -15,7 +15,7 @@ class Part:
     """A run of a score vector: genuine scores, then impostor scores probe by probe.
 
     Impostors of the probe with genuine score p are `offsets[p]:offsets[p + 1]` within the run.
-    There are no offsets, and so no ranks, unless every probe meets every subject.
+    There are no offsets, and so no ranks, unless its probes all meet the same subjects, once each.
     """
 
     name: str
@@ -102,14 +102,27 @@ class Trials:
         genuine_probes, per_probe = self._probe_of(self._genuine()), self._per_probe()
         for name, probes in self.probes_by_part.items():
             n_genuine, size = int(probes[genuine_probes].sum()), int(per_probe[probes].sum())
-            offsets = n_genuine + np.arange(n_genuine + 1) * (self.n_subjects - 1)
             span = slice(start, start + size)
-            if self.cells is None:
+            if gallery := self._common_gallery(probes, n_genuine):
+                offsets = n_genuine + np.arange(n_genuine + 1) * (gallery - 1)
                 parts.append(Part(name, span, n_genuine, offsets, int(probes.sum()) - n_genuine))
             else:
                 parts.append(Part(name, span, n_genuine, None))
             start += size
         return parts
+
+    def _common_gallery(self, probes: Flags, n_genuine: int) -> int:
+        """How many subjects these probes meet, if all meet the same ones once; or else 0.
+
+        Ranks break ties on dev, so a trial that eval lacks must not take them from dev.
+        """
+        if self.cells is None:
+            return self.n_subjects
+        cells = self.cells[probes[self.cells // self.n_subjects]]
+        met = int(np.count_nonzero(np.bincount(cells % self.n_subjects)))
+        all_mated = np.count_nonzero(self.probe_subjects[probes] < self.n_subjects) == n_genuine
+        is_full = len(cells) == np.count_nonzero(probes) * met and np.diff(cells).all()
+        return met if is_full and all_mated else 0
 
     @property
     def dev(self) -> Part:

@@ -4,6 +4,7 @@ import csv
 import subprocess
 import sys
 from itertools import combinations_with_replacement
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -130,7 +131,7 @@ def test_given_parts_stay_as_they_are(tmp_path, subjects, templates):
         row, genuine = results.single.set_index("part").loc[part], frame.claim == frame.real
         assert row.eer == pytest.approx(eer(frame.score, genuine))
         first = frame.query("real != 's99'").sort_values("score").groupby("probe").last()
-        rank1 = (first.claim == first.real).mean() if templates == 1 else np.nan
+        rank1 = (first.claim == first.real).mean() if templates == 1 or part == "dev" else np.nan
         assert row.rank1 == pytest.approx(rank1, nan_ok=True)
         [exported] = results.export(tmp_path / f"{part}-again.csv", part=part)
         assert sweep.evaluate(exported, tmp_path).single.eer.item() == row.eer
@@ -210,3 +211,27 @@ def test_evaluate_imports_nothing_slow_that_it_can_do_without(tmp_path):
     )
     file = save(pairs(0, 2), tmp_path / "a.csv")
     assert not subprocess.check_output([sys.executable, "-c", code, file, tmp_path]).strip()
+
+
+@pytest.mark.parametrize("failing", ["dev", "eval"])
+def test_a_failure_in_one_part_leaves_the_others_ranks(tmp_path, failing):
+    """Ranks break ties on dev, so eval could otherwise change the winner."""
+    random, expected = np.random.default_rng(0), {}
+    for part, size in {"dev": 5, "eval": 4}.items():
+        probes = [*range(size), *range(size), 8, 9]  # the last two are not enrolled
+        scores = random.normal(np.equal.outer(probes, range(size)))
+        expected[part] = np.mean(scores.argmax(axis=1)[:-2] == probes[:-2])
+        scores[0, 1] = np.nan if part == failing else scores[0, 1]
+        lines = (
+            f"{part}{claimed} {part}{probes[probe]} {part}-{probe} {score}\n"
+            for (probe, claimed), score in np.ndenumerate(scores)
+        )
+        (tmp_path / part).write_text("".join(lines))
+    open_set = {"metrics.fpir": 0.5} if failing == "eval" else {}
+    results = sweep.evaluate(
+        tmp_path / "dev", tmp_path / "out", eval=tmp_path / "eval", overrides=open_set
+    )
+    rows = results.single.set_index("part")
+    assert rows.rank1.dropna().to_dict() == {p: v for p, v in expected.items() if p != failing}
+    assert not open_set or list(rows.fnir_at_0_5.dropna().index) == ["dev"]
+    assert "EER" in Path(results.report()).read_text(encoding="utf-8")
