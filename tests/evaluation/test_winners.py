@@ -8,7 +8,8 @@ from sweep.metrics.names import Measures
 from sweep.metrics.trials import DisjointTrials
 from sweep.protocol.scenario import Case
 from sweep.storage.configs import Config
-from sweep.storage.summary import Comparison, Summary, format_estimate
+from sweep.storage.stored import Stored
+from sweep.storage.summary import Comparison, format_estimate
 from tests import plain
 from tests.evaluation.sweeps import (
     CASE,
@@ -246,8 +247,7 @@ def test_a_target_that_the_trials_cannot_give_is_null_and_gets_no_verdict():
 
 
 def test_a_summary_of_format_1_opens():
-    text = (Path(__file__).parents[1] / "formats/1/answer.json").read_text()
-    summary = Summary.model_validate_json(text)
+    summary = Stored.open(Path(__file__).parents[1] / "formats/1").answer
     winner = summary.probe_sets["probes"].winners[0]
     assert winner.config_in(1) == winner.config
     assert winner.text("eer") == "16.67 ±2.36 [0.0, 62.5]"

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import sweep
+from sweep.cli.concluding import conclude
 from sweep.datasets.readers.synthetic import Synthetic, generate
 from sweep.storage.stored import Stored
 from sweep.tracking.lineup import configurations_where
@@ -51,3 +52,17 @@ def test_any_fusion_of_twelve_is_found_though_sql_reserves_lambda(tmp_path):
     results = run_in_process({"name": "a", "methods": methods, "fusion": fusion}, tmp_path / "a")
     [only_s10] = configurations_where(Stored.open(results.folder), '"lambda" = 1')
     assert sorted(results.scores(only_s10).score) == pytest.approx(sorted(trials.s10))
+
+
+def test_the_suggested_query_keeps_the_folds_of_a_pair_list_apart(tmp_path, capsys):
+    listing, _ = generate(Synthetic(**SMALL["data"]["synthetic"]))
+    images = listing.to_pandas().groupby("subject").head(2)
+    images["fold"] = np.arange(len(images)) // 8
+    pairs = images.merge(images, on="fold").query("path_x < path_y")
+    pairs = pairs.assign(a=pairs.path_x, b=pairs.path_y, label=pairs.subject_x == pairs.subject_y)
+    pairs[["a", "b", "label", "fold"]].to_csv(tmp_path / "pairs.csv", index=False)
+    experiment = SMALL | {"methods": {"raw": {}}, "protocol": {"pairs": tmp_path / "pairs.csv"}}
+    results = run_in_process(experiment, tmp_path / "folds")
+    conclude(lambda: results, "results")
+    suggested = capsys.readouterr().out.split('"')[-2]
+    assert set(results.query(suggested)["repeat"]) == {0, 1, 2}
