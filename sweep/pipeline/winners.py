@@ -6,10 +6,10 @@ from functools import cache
 
 from sweep.digest import digest
 from sweep.evaluation.fusers import LogisticBaseline
-from sweep.evaluation.regression import Regression, regression_members, regression_scores
+from sweep.evaluation.regression import Regression, regression_members
 from sweep.evaluation.winners import Question, evaluate
 from sweep.pipeline.graph import Graph
-from sweep.pipeline.stages import Scores, Scoring, score
+from sweep.pipeline.regression import score_with_regression
 from sweep.protocol.named_trials import NamedTrials
 from sweep.protocol.scenario import Case, Scenario
 from sweep.runner import Handle, Runner
@@ -91,15 +91,6 @@ def scores_of(
     memory = 8 * (len(scored) + 16) * len(scenario.named.trials)
     inputs = regression, others, graph.scoring(scored, scenario)
     return dict.fromkeys(configs, graph.runner.call(score_with_regression, what, memory, *inputs))
-
-
-def score_with_regression(
-    regression: Regression, others: Sequence[Config], scoring: Scoring
-) -> Scores:
-    """A stage that keeps only the scores of the regression and of some other configurations."""
-    vectors = score(scoring)
-    kept = {config: vectors[config] for config in others}
-    return {**kept, **regression_scores(regression, scoring.trials, [vectors])}
 
 
 def choose_and_save_winners(stored: Stored, graph: Graph) -> Summary:
