@@ -6,10 +6,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from sweep.arrays import Floats, Indices, Pairs
+from sweep.arrays import Floats, Indices, Pairs, aligned_empty
 
 CACHE_BYTES = 1 << 18
-BLOCK_ROWS = 128  # of 512 features, these fill half of a core's cache
+BLOCK_ROWS = 512  # they stay in the cache, and each other row is read from memory once for them
 MOST_KEYS = 1 << 23  # the sort keeps a count for each block and row
 
 Term = Callable[[float, float], float]
@@ -46,6 +46,15 @@ def tile(pairs: NDArray[np.integer], rows: int) -> tuple[Pairs, Indices]:
     check_rows(pairs, rows)
     block = max(BLOCK_ROWS, 1 + rows * rows // MOST_KEYS)
     return _counting_sort(np.ascontiguousarray(pairs, np.int32), block, rows)
+
+
+def ready_for(pairs: Pairs, features: Floats) -> Floats:
+    """Features that many pairs will read are copied, to start on a cache line."""
+    if len(pairs) < 100 * len(features):
+        return features
+    copy = aligned_empty(features.shape, np.float64)
+    copy[:] = features
+    return copy
 
 
 def check_rows(pairs: NDArray[np.integer], rows: int) -> None:

@@ -13,7 +13,7 @@ from sweep.arrays import Floats, Pairs
 from sweep.matching import MATCHERS
 from sweep.matching.base import Distance, Enrolment, Matcher
 from sweep.matching.cohort import CohortStatistics
-from sweep.matching.pairs import check_rows
+from sweep.matching.pairs import check_rows, ready_for
 from sweep.matching.pooling import Pooling
 
 Span = tuple[int, int]  # the start and stop of columns that are matched as one vector
@@ -84,7 +84,7 @@ class Scorer:
             matcher = self.matchers[span]
             if not isinstance(matcher, Distance):
                 raise ValueError("only a distance can score pairs")
-            prepared = matcher.prepare(self._columns(features, span))
+            prepared = ready_for(pairs, matcher.prepare(self._columns(features, span)))
             return {"gallery": matcher.compare_pairs(prepared, pairs)}
 
         for group, found in self._combine(views, compare):

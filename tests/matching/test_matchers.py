@@ -96,7 +96,7 @@ def pair_scorer(matcher, views):
 @pytest.mark.parametrize("matcher", DISTANCES)
 def test_pairs_get_the_plain_scores_whatever_else_is_listed(matcher, monkeypatch):
     monkeypatch.setattr("sweep.matching.pairs.BLOCK_ROWS", 3)
-    pairs = np.random.default_rng(0).integers(len(PROBES), size=(500, 2))
+    pairs = np.random.default_rng(0).integers(len(PROBES), size=(100 * len(PROBES), 2))
     views = [View(*choice) for choice in product(STRATEGIES, (1, 3))]
     scorer = pair_scorer(matcher, views)
     found = dict(scorer.pair_scores(flat(PROBES), pairs, views))

@@ -16,6 +16,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
+from sweep.arrays import aligned_empty
+
 WIDTH = 32
 
 _FLOAT, _INT32, _INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
@@ -37,11 +39,8 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def aligned_rows(rows: int, length: int) -> NDArray[np.float32]:
-    """Unset rows of at least that length, which start on cache lines, as lanes then load faster."""
-    length += -length % WIDTH
-    flat = np.empty(rows * length + 16, np.float32)
-    start = -flat.ctypes.data % 64 // 4
-    return flat[start : start + rows * length].reshape(rows, length)
+    """Unset rows of at least that length, which all start on cache lines."""
+    return aligned_empty((rows, length + -length % WIDTH), np.float32)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
