@@ -37,29 +37,36 @@ def fit_logistic(
     shares = np.repeat([0.5 / n_genuine, 0.5 / (n - n_genuine)], [n_genuine, n - n_genuine])
     ridge = np.append(np.full(len(inputs), 1 / n if penalty is None else penalty), 0.0)
 
-    def loss_at(point: Floats) -> tuple[float, Floats, Floats]:
-        """The loss, its gradient and Hessian, summed over runs of trials that fit in the cache."""
-        loss, gradient, hessian = ridge @ point**2 / 2, ridge * point, np.diag(ridge)
-        for first in range(0, n, TRIALS_AT_ONCE):
-            run = slice(first, first + TRIALS_AT_ONCE)
+    runs = [slice(first, first + TRIALS_AT_ONCE) for first in range(0, n, TRIALS_AT_ONCE)]
+    curvatures = np.empty(n)  # of each trial's loss, at the last point that was tried
+
+    def loss_at(point: Floats) -> tuple[float, Floats]:
+        """The loss and its gradient, summed over runs of trials that fit in the cache."""
+        loss, gradient = ridge @ point**2 / 2, ridge * point
+        for run in runs:
             margins = point @ design[:, run]
             losses = softplus(-margins)
             errors = np.exp(-margins - losses)
             pulls = shares[run] * errors
             loss += shares[run] @ losses
             gradient -= design[:, run] @ pulls
-            hessian += (design[:, run] * (pulls * (1 - errors))) @ design[:, run].T
-        return float(loss), gradient, hessian
+            np.multiply(pulls, np.abs(1 - errors), out=curvatures[run])
+        return float(loss), gradient
+
+    def hessian() -> Floats:
+        """BLAS does half the work for a matrix times its own transpose."""
+        halves = (design[:, run] * np.sqrt(curvatures[run]) for run in runs)
+        return sum((half @ half.T for half in halves), np.diag(ridge))
 
     point, gain = np.zeros(len(design)) if start is None else start, np.inf
-    loss, gradient, hessian = loss_at(point)
+    loss, gradient = loss_at(point)
     for _ in range(MAX_STEPS):
         if max(np.abs(gradient).max(), gain / 2) <= tolerance:
             break
-        step = np.linalg.solve(hessian, -gradient)
+        step = np.linalg.solve(hessian(), -gradient)
         gain, before = float(-gradient @ step), loss
         for size in 0.5 ** np.arange(MAX_HALVINGS + 1):
-            loss, gradient, hessian = loss_at(point + size * step)
+            loss, gradient = loss_at(point + size * step)
             if before - loss >= size * gain / 2048:
                 break
         point = point + size * step
