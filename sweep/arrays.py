@@ -1,4 +1,4 @@
-"""The array types that annotations use."""
+"""The array types that annotations use, and arrays that are aligned for compiled kernels."""
 
 from math import prod
 from typing import Any
