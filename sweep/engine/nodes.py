@@ -11,9 +11,9 @@ from sweep.errors import SweepError
 
 # Their objects travel between nodes, and their versions can change the last digits of a score.
 ALIKE = ("numpy", "scipy", "sklearn", "numba", "pyarrow")
-FOR_TASKS = (*ALIKE, "cloudpickle", "duckdb", "pydantic", "threadpoolctl")
+FOR_TASKS = (*ALIKE, "cloudpickle", "duckdb", "pydantic", "rich", "threadpoolctl")
 FOR_FILES = ("filelock", "mlflow", "pandas", "PIL", "platformdirs", "tomli_w")
-FOR_DRIVER = (*FOR_TASKS, *FOR_FILES, "jinja2", "matplotlib", "rich", "typer")
+FOR_DRIVER = (*FOR_TASKS, *FOR_FILES, "jinja2", "joblib", "matplotlib", "psutil", "typer")
 PIP_NAMES = {"sklearn": "scikit-learn", "PIL": "pillow", "tomli_w": "tomli-w"}
 
 

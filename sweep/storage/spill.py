@@ -1,13 +1,14 @@
 """A folder for what a query cannot hold in memory, which does not outlast its owner for long."""
 
-import fcntl
 import os
 import shutil
 import tempfile
 import weakref
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from uuid import uuid4
+
+from filelock import BaseFileLock, FileLock
 
 PREFIX = "sweep-spill-"
 
@@ -17,20 +18,25 @@ def spill_folder(owner: object) -> Path:
 
     A folder in use is locked, and the system releases the lock when its holder dies.
     """
-    for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
-        with suppress(OSError), (folder / "lock").open("r+b") as left:  # unless another user's
-            fcntl.flock(left, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(folder)
-    folder = Path(tempfile.mkdtemp(prefix=PREFIX))
-    lock = (folder / "new").open("wb")
-    with suppress(OSError):  # on a disk without locks, nobody else can take it either
-        fcntl.flock(lock, fcntl.LOCK_EX)
-    (folder / "new").rename(folder / "lock")  # only now, or it could be taken for abandoned
-    weakref.finalize(owner, _delete, folder, lock, os.getpid())
+    temporary = Path(tempfile.gettempdir())
+    for left in temporary.glob(f"{PREFIX}*.lock"):
+        with suppress(OSError):  # it is in use, or another user's
+            _delete(_locked(left), os.getpid())
+    folder = temporary / f"{PREFIX}{uuid4().hex}"
+    lock = _locked(folder.with_suffix(".lock"))
+    folder.mkdir(0o700)
+    weakref.finalize(owner, _delete, lock, os.getpid())
     return folder / "blocks"
 
 
-def _delete(folder: Path, lock: BinaryIO, maker: int) -> None:
-    lock.close()
+def _locked(file: Path) -> BaseFileLock:
+    lock = FileLock(file, timeout=0, mode=0o600, thread_local=False)
+    lock.acquire()
+    return lock
+
+
+def _delete(lock: BaseFileLock, maker: int) -> None:
     if os.getpid() == maker:  # not in a forked child
-        shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(Path(lock.lock_file).with_suffix(""), ignore_errors=True)
+        lock.release()
+        Path(lock.lock_file).unlink(missing_ok=True)
