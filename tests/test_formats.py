@@ -81,6 +81,26 @@ def test_a_migration_that_was_cut_off_can_be_read_and_finished(ray_session, tmp_
     pd.testing.assert_frame_equal(sweep.run(old / "experiment.toml", tmp_path).single, before)
 
 
+def test_format_2_opens_whole(tmp_path):
+    results = sweep.load(shutil.copytree(FORMATS / "2", tmp_path / "2"))
+    assert (len(results.single), results.single.eer.sum()) == (32, pytest.approx(6.03780864))
+    assert (len(results.fusion), results.fusion.eer.sum()) == (24, pytest.approx(4.09567901))
+    assert set(results.query("FROM roles").role) == {"train", "gallery", "probe", "cohort"}
+    best = results.best().query("enrol == 2")
+    assert list(best.winner) == ["pca_fs", "histograms", "fusion", "logistic"]
+    assert list(best.eer) == pytest.approx([5 / 48, 1 / 3, 5 / 48, 1 / 8])
+
+    scores = results.scores("histograms", repeat=1, enrol=2).query("part == 'eval'")
+    own = scores.probe_subject == scores.claimed_subject
+    row = results.single.query("config_id == @best.config_id.iloc[1] and enrol == 2")
+    row = row.query("repeat == 1 and part == 'eval'")
+    assert plain.eer(scores.score[own], scores.score[~own])[0] == pytest.approx(row.eer.item())
+    assert len(results.refit(enrol=3).subjects) == 6
+    assert results.log() == 11
+    assert "33.33" in Path(results.report()).read_text(encoding="utf-8")
+    assert sweep.plan(tmp_path / "2/experiment.toml", tmp_path).single_rows_left == 0
+
+
 def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "sweep.json").write_text('{"format": 999}')
     with pytest.raises(sweep.SweepError, match="Upgrade"):
