@@ -104,7 +104,9 @@ def _(case, fold, metric, stored):
 @app.cell
 def _(keep_members, kept_members, record, view, weights):
     mo.stop(not weights, text("This sweep has no fusions."))
-    _winner, _kept = view.ranking.fusions(1)[0], kept_members()
+    _best = view.ranking.fusions(1)
+    mo.stop(not _best, text(f"There are no fusions on {view.case_name}, as a member is missing."))
+    _winner, _kept = _best[0], kept_members()
     _choices = {"norm": ("Norm", {norm: norm for norm in record.experiment["fusion"]["norms"]})}
     for _weight, _letter in weights.items():
         _titles = {member.title(): member.config_id for member in view.members(_weight)}

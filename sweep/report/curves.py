@@ -185,10 +185,10 @@ class Curves:
                     label=kind.capitalize(),
                 )
             if self.singles.answer.repeats == 1:  # a mean threshold fits no one repeat's scores
-                threshold = "EER threshold" + " of dev" * (len(self.singles.answer.parts) > 1)
-                axes.axvline(
-                    winner.chosen_on["eer_threshold"] or 0, c="k", ls="--", lw=0.7, label=threshold
-                )
+                # Results of format 1 have no `thresholds`.
+                [threshold] = winner.thresholds.get("eer", [winner.chosen_on["eer_threshold"]])
+                title = "EER threshold" + " of dev" * (len(self.singles.answer.parts) > 1)
+                axes.axvline(threshold or 0, c="k", ls="--", lw=0.7, label=title)
             axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
 
         return self._panels(draw, "Score", "Share of the class (%)")

@@ -138,6 +138,15 @@ def test_members_search_and_sliders_with_features_and_enrolment_sizes(swept):
 
 
 @pytest.mark.slow
+def test_an_enrolment_size_that_lacks_a_member_has_no_fusions(ray_session, tmp_path):
+    settings = {"protocol.enrol": [1, 2], "mlflow.max_runs": 0}  # 2dlda needs two images
+    with explorer(sweep.run(SMALL, tmp_path, overrides=settings).folder) as page:
+        page.get_by_text("There are no fusions on easy, enrol 1").wait_for()
+        menu(page, "Probe set").select_option("easy, enrol 2")
+        page.locator(FIGURE).wait_for()
+
+
+@pytest.mark.slow
 def test_each_fold_of_a_pair_list_has_its_own_best(swept):
     configs = winner(swept("folds"), "probes").configs
     assert len(set(ids(configs))) > 1

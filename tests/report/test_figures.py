@@ -61,6 +61,14 @@ def test_the_curves_show_eval(small):
     assert lines(curves.cmc())["Fusion"][4] == pytest.approx([5, 100 * fusion.metrics["rank5"]])
 
 
+def test_the_scores_are_shown_with_the_threshold_that_all_probe_sets_share(small):
+    answer = sweep.load(small).answer(across=True)
+    winner = answer.probe_sets["easy"].overall
+    assert winner.thresholds["eer"][0] != pytest.approx(winner.chosen_on["eer_threshold"])
+    figure = Curves(Singles(Stored.open(small), answer), ["easy"]).distributions()
+    assert lines(figure)["EER threshold of dev"][0, 0] == winner.thresholds["eer"][0]
+
+
 def test_the_triangle_puts_each_value_at_its_weights():
     rows, marked = made_up(3, 10)
     axes = simplex_figure(rows, marked).axes[0]

@@ -176,6 +176,7 @@ def test_each_fold_of_a_pair_list_makes_its_own_choices(ray_session, tmp_path):
 
     winner, shown = results.best().iloc[0], page_rows(folder, "winners-1-probes")
     assert "Accuracy ± s.e." in shown[0] + shown[1]
+    assert "the first bar is no fair choice" in Parsed(folder / "report" / "index.html").text
     assert f"{100 * winner.accuracy:.2f} ±{100 * winner.accuracy_se:.2f}" in " ".join(shown)
 
 
