@@ -11,6 +11,7 @@ from sweep.api.dashboards import sql_of
 from sweep.console import notice
 from sweep.errors import SweepError
 from sweep.protocol.scenario import Case
+from sweep.report.names import PAGE
 from sweep.report.saved import REPORT, SavedReport
 from sweep.scores.score_formats import ScoreFormat, write_scores
 from sweep.storage.database import Database
@@ -192,7 +193,7 @@ class Results:
             faces: add eigenfaces and reconstructions. MLflow gets the report without them.
         """
         from sweep.report.figures import face_pictures, pictures
-        from sweep.report.page import PAGE, Page
+        from sweep.report.page import Page
         from sweep.report.singles import Singles
 
         with sole_writer(self._opened.folder):

@@ -96,7 +96,7 @@ class Method:
         params: Mapping[str, Any],
         gallery: tuple[Floats, Indices] | None = None,
     ) -> list[Basis]:
-        """Like `fit`, with shared work and the same bits. Nested dimensions all get the largest."""
+        """What `fit` gives for each dimension. A nested method gives all the largest's basis."""
         fit = resolve_name(self.implementation)
         if not self.learns:
             return [fit(items.shape[1:])] * len(dims)

@@ -82,7 +82,7 @@ class VectorBasis(Basis):
         self.mixtures = axes.mixtures
 
     def from_products(self, products: Floats) -> Floats:
-        """The features of items, from their inner products (n, training items) with those."""
+        """Items' features, from their inner products (n, training items) with the training set."""
         assert self.mixtures is not None
         return np.ascontiguousarray((Panels(self.mixtures) @ products.T).T) - self._projected_mean
 

@@ -88,7 +88,12 @@ class Panels:
 
 
 class Axes(NamedTuple):
-    """Canonical axes in pixels and, if they were made so, as sums of the uncentred rows."""
+    """Axes at unit length, each with its largest entry positive.
+
+    Attributes:
+        components: (axes, pixels).
+        mixtures: (axes, training items), if the axes were made as weighted sums of those items.
+    """
 
     components: Floats
     mixtures: Floats | None = None

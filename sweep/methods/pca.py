@@ -12,7 +12,7 @@ LARGE = 2500  # from this many vectors, of this length, finding only the leading
 
 
 def fit(centred: Floats, mean: Floats, labels: Indices, dim: int) -> Basis:
-    # Images always get the whole decomposition, whose last bits their stored results have.
+    # Only vectors take the faster route: for images it would change stored results' last bits.
     if centred.ndim == 2 and min(centred.shape) >= LARGE:
         from sweep.methods.lanczos import leading_spectrum  # SciPy is slow to import
 

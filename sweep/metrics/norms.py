@@ -3,18 +3,17 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-Scores = NDArray[np.float64]
+from sweep.arrays import Floats
 
-NORMS: dict[str, Callable[[Scores], tuple[float, float]]] = {
+NORMS: dict[str, Callable[[Floats], tuple[float, float]]] = {
     "none": lambda reference: (0.0, 1.0),
     "zscore": lambda reference: (float(m := reference.mean()), float(reference.std(mean=m))),
     "minmax": lambda reference: (float(reference.min()), float(np.ptp(reference))),
 }
 
 
-def fit_norm(norm: str, reference: Scores) -> tuple[float, float]:
+def fit_norm(norm: str, reference: Floats) -> tuple[float, float]:
     """The shift and scale of `(score - shift) / scale`. Constant scores are only shifted."""
     shift, scale = NORMS[norm](reference)
     varies = reference[0] != reference[-1] or reference.min() < reference.max()
@@ -22,8 +21,8 @@ def fit_norm(norm: str, reference: Scores) -> tuple[float, float]:
 
 
 def normalise(
-    scores: Scores, shift_and_scale: tuple[float, float], out: Scores | None = None
-) -> Scores:
+    scores: Floats, shift_and_scale: tuple[float, float], out: Floats | None = None
+) -> Floats:
     shift, scale = shift_and_scale
     out = np.subtract(scores, shift, out=out)
     if scale != 1:
@@ -32,8 +31,8 @@ def normalise(
 
 
 def fuse(
-    members: Sequence[Scores], norms: Sequence[tuple[float, float]], weights: Sequence[float]
-) -> Scores:
+    members: Sequence[Floats], norms: Sequence[tuple[float, float]], weights: Sequence[float]
+) -> Floats:
     """The weighted sum of normalised scores, added from left to right as the search adds them."""
     total, term = np.zeros_like(members[0]), np.empty_like(members[0])
     for scores, norm, weight in zip(members, norms, weights, strict=True):

@@ -4,7 +4,8 @@ from itertools import combinations
 from math import comb
 
 import numpy as np
-from numpy.typing import NDArray
+
+from sweep.arrays import Floats
 
 # DuckDB reserves the word `lambda`, so SQL must put these names in double quotes.
 WEIGHT_NAMES = (
@@ -24,7 +25,7 @@ def finest_step(members: int, most_weights: int) -> float | None:
     return 1 / max(fitting) if fitting else None
 
 
-def simplex(members: int, steps: int) -> NDArray[np.float64]:
+def simplex(members: int, steps: int) -> Floats:
     """Every way to share a weight of 1 among the members in multiples of `1 / steps`.
 
     Each weight is one division of integers, so 3 / 10 equals the 0.3 that a user types.

@@ -1,4 +1,7 @@
-"""The order in which a probe set's scores are kept."""
+"""A probe set's trials, and the order in which their scores are kept.
+
+A system's scores are one *score vector*: dev's, then eval's, each with its genuine scores first.
+"""
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property

@@ -20,12 +20,12 @@ MOST_CASE_COLUMNS = 6
 
 @dataclass(frozen=True)
 class Value:
-    """One value of an axis, with the best that it allows in each case."""
+    """One value of an axis, and the results of the best system that has it."""
 
     name: str
-    aside: str
+    aside: str  # for a chain of features, its steps
     loss: float  # on dev, as a mean over the cases; lower is better
-    on_eval: dict[str, float]
+    on_eval: dict[str, float]  # by case
 
     @property
     def mean(self) -> float:
@@ -44,12 +44,12 @@ class Axis:
 
     @property
     def bars(self) -> list[Value]:
-        """Of many values, the best few and the worst."""
+        """The values to draw: the best few and the worst."""
         return self.values[:-1][: MOST_BARS - 1] + self.values[-1:]
 
 
 def swept_axes(singles: Singles) -> list[Axis]:
-    """Those with several values, the most decisive first."""
+    """The axes that have several values, the most decisive first."""
     answer = singles.answer
     settings = {row["config_id"]: Config.of(row).settings() for row in singles.rows}
     steps = {config.features_title(): config.steps() for config in map(Config.of, singles.rows)}
@@ -86,6 +86,7 @@ def _dimension(row: Row, method: str) -> str | None:
 
 
 def _single_and_fused(singles: Singles) -> Iterator[tuple[str, dict[str, Row]]]:
+    """For each case, the values of the axis Fusion: the best single system and each fused one."""
     select = singles.answer.select
     sign = -1 if higher_is_better(select) else 1
     for name, outcome in singles.answer.probe_sets.items():
@@ -99,7 +100,7 @@ def _single_and_fused(singles: Singles) -> Iterator[tuple[str, dict[str, Row]]]:
 
 
 def _axis(title: str, metric: str, best: dict[str, dict[str, Row]], asides: dict[str, str]) -> Axis:
-    """Values are compared on the cases that have all of them."""
+    """From each case's best row for each value. Only cases that have every value count."""
     names = list(dict.fromkeys(name for rows in best.values() for name in rows))
     cases = {
         case: rows

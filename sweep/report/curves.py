@@ -37,7 +37,7 @@ class Curves:
         self.colours = {name: COLOURS[i % len(COLOURS)] for i, name in enumerate(singles.methods)}
 
     def against_dimension(self, metric: str) -> Figure:
-        """A method without a dimension is a level line."""
+        """The metric on eval at each dimension. A method without one is a level line."""
         singles = self.singles
         line_of, styles = self._dimension_lines()
 
@@ -109,7 +109,7 @@ class Curves:
         return {config_id: own[-1] for config_id, own in lines.items()}, styles
 
     def against_size(self, metric: str) -> Figure:
-        """Here the names are those of probe sets, as each panel spans the enrolment sizes."""
+        """The winners' metric at each enrolment size. `names` must be probe sets, not cases."""
 
         def draw(axes: Axes, probe_set: str) -> None:
             for by_size in winners_by_size(self.singles, probe_set).values():
@@ -201,7 +201,7 @@ class Curves:
         )
 
     def _line(self, winner: Winner) -> dict[str, Any]:
-        """Its label has the features, pooling and cohort norm, if all panels share them."""
+        """A winner's style, labelled with any features, pooling and norm that all panels share."""
         style = self._style(winner)
         if winner.kind != "single":
             return style

@@ -36,7 +36,7 @@ class Limits:
 
     @cached_property
     def phrases(self) -> list[list[str]]:
-        """A fusion's title can be pasted, so its signs also end a phrase."""
+        """The words of each phrase. `+` and brackets end one too, so a title can be pasted."""
         return [words for own in re.split(r"[,+()]", self.search) if (words := own.split())]
 
     def is_small(self, dim: Any) -> Any:
@@ -96,18 +96,19 @@ class View:
             config
             for config in self.configs
             if limits.is_small(config.dim or 0)
-            and all(_names(words, config) for words in limits.phrases)
+            and all(_in_title(words, config) for words in limits.phrases)
         ]
         return self._listed("single", {c.config_id: c.title() for c in found[:most]})
 
     def fusions(self, limits: Limits, most: int) -> list[Row]:
-        """The same for all the sweep's fusions."""
+        """The best fusions within the limits, as rows for people."""
         best = self.ranking.fusions(
             most, lambda of: reduce(np.logical_and, self._tests(limits, of))
         )
         return self._listed("fusion", {row["config_id"]: System.of(row).title() for row in best})
 
     def _tests(self, limits: Limits, of: Columns) -> list[Flags]:
+        """For each of the limits, which of some fusions meet it."""
         names = WEIGHT_NAMES[: len(self.stored.record.members)]
         tests = [(of[name] == 0) | limits.is_small(of[f"{name}_dim"]) for name in names]
         for name, (low, high) in limits.weights.items():
@@ -122,7 +123,7 @@ class View:
             found = of["norm"] == " ".join(words).lower()
             for name in names:
                 ids = of[f"{name}_config_id"]
-                named = [_names(words, self._by_id[own]) for own in ids.ravel()]
+                named = [_in_title(words, self._by_id[own]) for own in ids.ravel()]
                 weighs = [[f"{weight:g}"] == words for weight in of[name].ravel()]
                 found = found | np.reshape(weighs, of[name].shape)
                 found = found | (np.reshape(named, ids.shape) & (of[name] > 0))
@@ -150,8 +151,8 @@ class View:
         ]
 
 
-def _names(words: Sequence[str], config: Config) -> bool:
-    """Whether each word starts one of the title's, so `pca` is not `2dpca`. Numbers are whole."""
+def _in_title(words: Sequence[str], config: Config) -> bool:
+    """Whether each word starts a word of the title: `pca` is not `2dpca`, nor `1` part of `10`."""
     title = config.title()
     patterns = (
         rf"(?<![^\W_]){re.escape(word)}" + r"(?![\d.])" * word[-1].isdigit() for word in words

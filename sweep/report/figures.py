@@ -51,7 +51,7 @@ def pictures(stored: Stored, singles: Singles) -> list[Picture]:
 
 
 def face_pictures(recomputer: "Recomputer", singles: Singles) -> list[Picture]:
-    from sweep.report.faces import face_figures
+    from sweep.report.faces import face_figures  # keeps numba out of the drawing processes
 
     with styled():
         rebuilt, axes = face_figures(recomputer, singles)

@@ -10,15 +10,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from sweep.report import paper_tables, wording
 from sweep.report.axes import axes_table, swept_axes
 from sweep.report.latex import latex_table
-from sweep.report.names import metric_label
+from sweep.report.names import PAGE, metric_label
 from sweep.report.protocol import protocol_table, settings_in_effect
 from sweep.report.queries import role_counts
 from sweep.report.singles import Singles
 from sweep.report.winner_tables import case_tables, estimate, one_system_tables
 from sweep.storage.stored import Stored
 from sweep.storage.summary import percent
-
-PAGE = "index.html"
 
 
 @dataclass(frozen=True)

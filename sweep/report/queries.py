@@ -7,7 +7,7 @@ from sweep.storage.stored import Stored
 
 
 def simplex_rows(
-    stored: Stored, probe_set: str, fusion: Row, repeat: int | None = None
+    stored: Stored, case_name: str, fusion: Row, repeat: int | None = None
 ) -> list[Row]:
     """The metrics in each part, at every weight, of a fusion's members and norm.
 
@@ -18,7 +18,7 @@ def simplex_rows(
     same += [] if repeat is None else [f"repeat = {repeat}"]
     return stored.database.rows(f"""
         SELECT part, {identifiers(weights)}, {_means(stored)}
-        FROM fusion WHERE {in_case(stored.record.case_named(probe_set))} AND {" AND ".join(same)}
+        FROM fusion WHERE {in_case(stored.record.case_named(case_name))} AND {" AND ".join(same)}
         GROUP BY ALL ORDER BY ALL
     """)
 

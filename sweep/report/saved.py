@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sweep.digest import digest
+from sweep.report.names import PAGE
 from sweep.report.viewer import with_files_inside
 from sweep.storage.stored import Stored
 from sweep.storage.summary import SUMMARY_FILE
@@ -40,7 +41,8 @@ class SavedReport:
     def ensure(self) -> None:
         """Write the brief report, unless there is a report of these very results."""
         is_current = self._contents().get("of") == self._state()
-        if not is_current or not self.folder.exists(f"{REPORT}/index.html"):
+        if not is_current or not self.folder.exists(f"{REPORT}/{PAGE}"):
+            # Every reading command imports this module, and these would slow it by a tenth.
             from sweep.report.page import Page
             from sweep.report.singles import Singles
 
@@ -55,12 +57,13 @@ class SavedReport:
             for name, source in self._contents()["shared"].items()
             if self.folder.exists(f"{REPORT}/{source}")
         }
-        if "index.html" in files:
-            files["index.html"] = with_files_inside(files["index.html"], files)
+        if PAGE in files:
+            files[PAGE] = with_files_inside(files[PAGE], files)
         return {f"{REPORT}/{name}": content for name, content in files.items()}
 
     def _contents(self) -> dict[str, Any]:
         return self.folder.read_json(CONTENTS) or {}
 
     def _state(self) -> str:
+        """A digest of the results, which tells whether the report is still of them."""
         return digest(self.stored.record.finished, self.folder.read(SUMMARY_FILE))

@@ -120,7 +120,7 @@ def _curves(surface: _Surface) -> Figure:
 
 
 def _triangles(surface: _Surface) -> Figure:
-    """One for each part or, with four members, one for each part and some values of delta."""
+    """A triangle for each part or, with four members, for each part and some values of delta."""
     star, parts = surface.star, list(surface.values)
     is_sliced, weights = len(star) == 4, surface.weights[parts[0]]
     deltas = weights[:, 3] if is_sliced else np.zeros(len(weights))
@@ -151,7 +151,7 @@ def _triangles(surface: _Surface) -> Figure:
 
 
 def _profiles(surface: _Surface) -> Figure:
-    """For each member and weight, the fusion that is best on dev of those that give it that."""
+    """For each member and weight, the fusion that is best on dev among those with that weight."""
     (dev, weights), count = next(iter(surface.weights.items())), len(surface.star)
     levels = np.unique(weights)
     loss = surface.values[dev] * (-1 if higher_is_better(surface.metric) else 1)

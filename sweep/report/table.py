@@ -97,7 +97,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
 
     def panels(self, width: float) -> list[Panel]:
-        """As few as keep within a width. A group is split only if it is too wide alone."""
+        """The fewest panels that fit a width. A group is split only if it is too wide alone."""
         shares: list[list[Column]] = []
         for name, group in Panel(self.labels, self.columns).groups:
             stays_whole = name and Panel(self.labels, group).width <= width
@@ -134,7 +134,7 @@ def wrapped(text: str, longest: int) -> list[str]:
 
 
 def wrapped_heading(heading: str, room: float) -> list[str]:
-    """As wide as what is below it, but a word is broken only if no line could hold it."""
+    """A heading's lines within `room`. A word is broken only if no line could hold it."""
     longest = max(int(0.9 * room), SHORTEST_HEADING_LINE)
     lines = textwrap.wrap(heading, longest, break_long_words=False, break_on_hyphens=False)
     return [piece for line in lines for piece in wrapped(line, max(longest, LONGEST_LINE))]

@@ -1,4 +1,4 @@
-"""Tables of the winners: their rates, their operating points and groups, and one for all."""
+"""Tables of the winners: their rates, operating points, groups, and one system for all sets."""
 
 from collections.abc import Iterator, Sequence
 
@@ -49,7 +49,7 @@ class _CaseTables:
         self.labels = Column("Winner", cells, is_text=True)
 
     def own(self, records: list[Row]) -> list[Row]:
-        case = self.outcome.probe_set or self.name, self.outcome.enrol
+        case = self.outcome.probe_set, self.outcome.enrol
         return [record for record in records if (record["probe_set"], record["enrol"]) == case]
 
     def winners(self, records: list[Row]) -> Table:

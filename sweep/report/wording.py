@@ -26,9 +26,6 @@ def estimate_heading(answer: Summary, metric: str) -> str:
 
 def estimate_text(estimates: Estimates, metric: str) -> str:
     """Accuracy over a pair list's folds has its standard error, as that field reports it."""
-    if metric in IN_BITS and (bits := estimates.metrics.get(metric)) is not None:
-        spread = estimates.spread.get(metric)
-        return f"{bits:.3f}" + ("" if spread is None else f" ±{spread:.3f}")
     if (error := estimates.metrics.get(f"{metric}_se")) is None:
         return estimates.text(metric)
     return format_estimate(estimates.metrics[metric], error, estimates.intervals.get(metric))
@@ -57,13 +54,13 @@ def trial_counts(answer: Summary, outcome: Outcome) -> str:
     if not outcome.has_subjects:
         return text.rstrip(",;")
     text += " of" if answer.repeats == 1 else ""
-    if not outcome.counts:  # older results counted only the enrolled
+    if not outcome.counts:  # format 1 counted only the enrolled
         return f"{text} {outcome.subjects:,} enrolled subjects"
     return f"{text} {outcome.counts.subjects:,} subjects{' in all' if answer.repeats > 1 else ''}"
 
 
 def failure_metrics(outcome: Outcome) -> list[str]:
-    """Without failures to acquire, these only repeat FMR and FNMR."""
+    """FTA, FAR and FRR, if any trial failed to acquire. Otherwise they repeat FMR and FNMR."""
     return ["fta", "far", "frr"] if outcome.overall.metrics.get("fta") else []
 
 
