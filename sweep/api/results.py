@@ -11,7 +11,7 @@ from sweep.api.dashboards import sql_of
 from sweep.console import notice
 from sweep.errors import SweepError
 from sweep.protocol.scenario import Case
-from sweep.report.names import PAGE
+from sweep.report import PAGE
 from sweep.report.saved import REPORT, SavedReport
 from sweep.scores.score_formats import ScoreFormat, write_scores
 from sweep.storage.database import Database

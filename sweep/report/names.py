@@ -5,7 +5,6 @@ import re
 from sweep.methods import METHODS
 from sweep.metrics.names import metric_title
 
-PAGE = "index.html"
 WEIGHT_LETTERS = "αβγδεζηθικλμ"
 
 

@@ -7,10 +7,10 @@ from functools import cache, cached_property
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from sweep.report import paper_tables, wording
+from sweep.report import PAGE, paper_tables, wording
 from sweep.report.axes import axes_table, swept_axes
 from sweep.report.latex import latex_table
-from sweep.report.names import PAGE, metric_label
+from sweep.report.names import metric_label
 from sweep.report.protocol import protocol_table, settings_in_effect
 from sweep.report.queries import role_counts
 from sweep.report.singles import Singles

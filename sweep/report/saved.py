@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sweep.digest import digest
-from sweep.report.names import PAGE
+from sweep.report import PAGE
 from sweep.report.viewer import with_files_inside
 from sweep.storage.stored import Stored
 from sweep.storage.summary import SUMMARY_FILE
