@@ -141,7 +141,7 @@ def _layout(layout: Layout, scales: int, orientations: int, stride: int) -> Layo
 def _nanoseconds(layout: Layout, scales: int, orientations: int, stride: int) -> float:
     height, width = layout.shape
     operations = 4 * layout.size / stride * (width + 2 * height / stride)
-    return 20_000 + scales * (orientations + 1) * operations / 220
+    return 20_000 + scales * (orientations + 1) * operations / 280
 
 
 STEP = Step(

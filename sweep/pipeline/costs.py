@@ -32,6 +32,8 @@ EIGEN = 2e-10  # the cube of the side of a matrix that is decomposed
 SVM = 4e-10  # a subject, times the square of the gallery's size
 TRIAL = 2e-8  # a trial that is measured for a single row
 WINNER = 5e-7  # a trial that is measured for a winner, with its intervals and curves
+PAIR_WINNER = 8e-8  # the same for a listed pair, which has no ranks
+PAIR_VALUE = 1e-10  # a feature of a listed pair that is compared
 
 CSA_ROUNDS = 10  # passes over the training images, for a method that is fitted by alternation
 START_BYTES = 10**9  # the processes themselves
@@ -119,7 +121,8 @@ class Cost:
             each_row = mean(seconds_per_fusion_row(count, parts) for count in trials)
             self.seconds += left.fusions * grid.fusion_rows * each_row
         self.seconds += repeats * sum(trials) * TRIAL * sum(left.singles.values())
-        self.seconds += repeats * sum(trials) * WINNER * (len(grid.by_method) + 2)
+        each_trial = WINNER if study.inputs.design.has_gallery else PAIR_WINNER
+        self.seconds += repeats * sum(trials) * each_trial * (len(grid.by_method) + 2)
 
         shares = {c: share for c, share in scored.items() if c.matcher}  # no score files
         for matchups in zip(*(scenario.matchups for scenario in first), strict=True):
@@ -170,7 +173,7 @@ class Cost:
         held = width if method.implementation else 0  # only a fit shows what a user's class gives
         seconds = TASK + 2 * COPY * width * (gallery + sum(probes))
         if (pairs := matchups[0].pairs) is not None:
-            seconds += COPY * width * len(pairs) / 2
+            seconds += PAIR_VALUE * width * len(pairs)
             values = held * probes[0]
         elif MATCHERS[str(config.matcher)].is_distance:
             seconds += sum(probes) * gallery * (PRODUCT * width + COPY)
