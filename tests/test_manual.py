@@ -31,7 +31,9 @@ def blocks(page):
 
 def write_inputs(folder):
     """What the examples expect a reader to have, made from synthetic faces."""
-    faces = write_faces(folder / "my-faces", subjects=21, size=(32, 28))
+    faces = write_faces(folder / "my-faces", subjects=22, size=(32, 28))
+    (folder / "strangers").mkdir()
+    max(faces.iterdir()).rename(folder / "strangers/one")
     max(faces.iterdir()).rename(folder / "newcomer")
     files = sorted(faces.glob("*/*"))
     images = np.array([Image.open(file) for file in files])
