@@ -1,4 +1,4 @@
-"""A place for numba's compiled kernels, where none of its usual ones can be written to."""
+"""Where numba keeps its compiled kernels, and whether it has any yet."""
 
 import os
 import sys
@@ -22,16 +22,28 @@ def provide_kernel_cache() -> None:
     chosen = os.environ.get("NUMBA_CACHE_DIR")
     if sys.platform == "win32" or (chosen and can_write(Path(chosen).absolute())):
         return
-    linux = os.environ.get("XDG_CACHE_HOME", "~/.cache")
-    per_user = "~/Library/Caches" if sys.platform == "darwin" else linux
-    # With no home the path stays relative, where `Path.expanduser` would raise.
-    if can_write(Path(os.path.expanduser(per_user), "numba")):  # noqa: PTH111
+    if can_write(_user_cache()):
         return
     if all(can_write(file.with_name("__pycache__")) for file in PACKAGE.rglob("__init__.py")):
         return
     os.environ["NUMBA_CACHE_DIR"] = _private_folder()  # a local Ray's workers inherit it
     if "numba" in sys.modules:
         sys.modules["numba"].config.reload_config()
+
+
+def has_compiled() -> bool:
+    """Whether numba has kept any of the metrics' kernels, which every sweep uses."""
+    chosen, beside = os.environ.get("NUMBA_CACHE_DIR"), PACKAGE / "metrics" / "__pycache__"
+    if not chosen and can_write(beside):
+        return any(beside.glob("*.nbi"))
+    return any(Path(chosen or _user_cache()).glob("metrics_*/*.nbi"))
+
+
+def _user_cache() -> Path:
+    linux = os.environ.get("XDG_CACHE_HOME", "~/.cache")
+    per_user = "~/Library/Caches" if sys.platform == "darwin" else linux
+    # With no home the path stays relative, where `Path.expanduser` would raise.
+    return Path(os.path.expanduser(per_user), "numba")  # noqa: PTH111
 
 
 def _private_folder() -> str:

@@ -8,12 +8,12 @@ class SweepError(Exception):
     """A problem that the user can put right. The message gives the cause and the remedy."""
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest of the known words, or else lists them."""
+def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    """A sentence that offers the nearest of the known words, or `otherwise`, or lists them."""
     choices = list(known)
     if nearest := get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean '{nearest[0]}'?"
-    return f"Choose from: {', '.join(choices)}."
+    return otherwise or f"Choose from: {', '.join(choices)}."
 
 
 def some(items: Iterable[object], most: int = 5) -> str:

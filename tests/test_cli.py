@@ -101,7 +101,7 @@ def test_best_shows_percentages_and_how_winners_were_chosen(small, ray_session, 
     shown = output("best", small)
     assert all(f"{100 * eer:.2f}" in shown for eer in sweep.load(small).best().eer)
     assert "Chosen by EER on dev" in shown
-    assert "95% interval of the gain" in shown
+    assert "(95% interval: " in shown
     assert len(json.loads(output("best", small, "--format", "json"))) == 12
     names = {"[bold]:smile: a'b": "true"}
     sweep.run(SMALL, tmp_path, overrides={"protocol.holdout": 0, "protocol.probes": names})

@@ -11,6 +11,8 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from sweep.api.results import Location, Results
+from sweep.compiling import has_compiled
+from sweep.console import notice
 from sweep.errors import SweepError
 from sweep.pipeline.tiling import seconds_per_fusion_row
 from sweep.storage.folder import Folder
@@ -105,6 +107,8 @@ def run_study(
     grids = grids_of(study)
     if _runs_here(address):
         require_room_for(grids, folder)
+        if not has_compiled():
+            notice("The first run on a machine takes longer, as it compiles its kernels.")
     with sole_writer(folder):
         with _runner(grids, folder, address, cpus) as runner:
             stored = Run(grids, Output(study, folder), runner).complete()

@@ -90,7 +90,7 @@ def load_faces(
         raise SweepError("Give a list of one or more image files or arrays.")
     if preprocess.align and np.shape([] if eyes is None else eyes) != (len(images), 4):
         raise SweepError(
-            f"The faces are aligned, so give eyes of shape ({len(images)}, 4): for each image, "
+            f"The faces are aligned, so give eyes= of shape ({len(images)}, 4): for each image, "
             "x and y of one eye and then of the other."
         )
     problems = Problems()

@@ -25,7 +25,7 @@ from sweep.pipeline.model_file import write_model
 from sweep.pipeline.projection import project
 from sweep.pipeline.selection import Selection
 from sweep.pipeline.stages import Enrolled, as_matrices, enrol
-from sweep.pipeline.tasks import perform
+from sweep.pipeline.tasks import StageError, perform
 from sweep.storage.configs import Config
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ class Recognizer:
         name = _subject_name(subject)
         subjects = self.subjects if name in self.subjects else (*self.subjects, name)
         self.members = [
-            perform(member.adding, f"Enrolling '{name}'", subjects.index(name), features)
+            _perform(member.adding, f"Enrolling '{name}'", subjects.index(name), features)
             for member, features in self._features(self.members, images, **inputs)
         ]
         self.subjects = subjects
@@ -183,7 +183,7 @@ class Recognizer:
         if not self.subjects:
             raise SweepError("Nobody is enrolled, as a pair list has no gallery. Call enrol first.")
         found = self._features(self.members, images, eyes, embeddings)
-        return self.fuser([perform(member.scores, "Scoring", own) for member, own in found])
+        return self.fuser([_perform(member.scores, "Scoring", own) for member, own in found])
 
     def _features(
         self,
@@ -194,7 +194,7 @@ class Recognizer:
     ) -> list[tuple[Member, Floats]]:
         """Each member with its features of the new images."""
         items = cache(partial(self._items, images, eyes, embeddings or {}))
-        features = perform(partial(features_of, members), "Extracting features", items)
+        features = _perform(partial(features_of, members), "Extracting features", items)
         if len({len(own) for own in features}) > 1:
             raise SweepError("Give one row of embeddings for each image.")
         return list(zip(members, features, strict=True))
@@ -223,11 +223,28 @@ def features_of(members: Sequence[Member], items: Callable[[str | None], Floats]
     for chain, basis in ((member.chain, member.basis) for member in members):
         if chain.key not in chained:
             if (given := items(chain.source).shape[1:]) != (shape := chain.layouts[0].shape):
-                raise SweepError(f"The sweep's inputs had the shape {shape}, not {given}.")
+                remedy = (
+                    "Crop and resize the images as the sweep's were, or sweep with "
+                    "preprocess.size, which the model then applies to new images."
+                    if chain.source is None
+                    else f"Give embeddings from the network that made those of '{chain.source}'."
+                )
+                raise SweepError(f"The sweep's inputs had the shape {shape}, not {given}. {remedy}")
             chained[chain.key] = chain.apply(items(chain.source))
         if (chain.key, id(basis)) not in projected:
             projected[chain.key, id(basis)] = _projected(basis, chained[chain.key])
     return [projected[member.chain.key, id(member.basis)] for member in members]
+
+
+def _perform(stage: Callable[..., Any], what: str, *inputs: Any) -> Any:
+    """Run a stage. A refusal is one plain error, and a crash keeps its traceback as the cause."""
+    try:
+        return perform(stage, what, *inputs)
+    except StageError as error:
+        cause = error.__cause__
+        while isinstance(cause, SweepError):
+            cause = cause.__cause__
+        raise SweepError(str(error)) from cause
 
 
 def _projected(basis: Any, items: Floats) -> Floats:

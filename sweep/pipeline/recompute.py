@@ -121,7 +121,8 @@ class Recomputer:
         except SweepError as error:
             raise SweepError(
                 f"Only the winners' scores are saved, so this needs the sweep's inputs. {error}\n"
-                "If they have moved, name an experiment file that finds them (--experiment)."
+                "If they have moved, name an experiment file that finds them: "
+                "--experiment FILE, or sweep.load(DIR, FILE)."
             ) from None
         now = describe(study, then)
         change = what_changed(study, now, folder, then)

@@ -79,8 +79,11 @@ class Design:
         """The first repeat of each enrolment size in words, as headings and texts."""
         lines: list[tuple[str, str]] = []
         firsts = (scenario for scenario in self.scenarios if scenario.repeat == 0)
-        for _, group in groupby(firsts, _size_and_repeat):
+        has_sizes = self.scenarios[0].case.enrol != self.scenarios[-1].case.enrol
+        for (enrol, _), group in groupby(firsts, _size_and_repeat):
             scenarios = list(group)
+            if has_sizes:
+                lines.append(("Enrol", f"{counted(enrol or 0, 'image')} of each subject"))
             lines += self._role_lines(_roles(scenarios[0]))
             lines += [self._trials_line(scenario) for scenario in scenarios]
         return lines

@@ -139,11 +139,13 @@ class _Parts:
 
     def _check_probe_set(self, name: str, rows: Indices, repeat: int) -> None:
         when = f" in repeat {repeat}" if len(self.splits.repeats) > 1 else ""
-        which = f"Probe set '{name}' ({self.protocol.probes[name]})"
+        takes_all = (condition := self.protocol.probes[name]) == "true"
+        which = f"Probe set '{name}'" + ("" if takes_all else f" ({condition})")
         if not len(rows):
+            widen = "" if takes_all else "widen the condition or "
             raise SweepError(
                 f"{which} is empty{when}. Training and gallery images and their copies never "
-                "probe, so widen the condition or enrol fewer images."
+                f"probe, so {widen}enrol fewer images."
             )
         mated_in_eval = self.in_eval[rows[self.splits.enrolled[rows]]]
         if not len(mated_in_eval):

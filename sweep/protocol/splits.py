@@ -62,6 +62,8 @@ def draw_splits(
     for gallery in galleries:
         train = gallery if protocol.train is None else separate_training
         repeats.append(Split(train, gallery, probe_sets.choose(train, gallery)))
+    if all(map(len, repeats[0].probes.values())):  # an empty set is refused later, as the cause
+        _refuse_equal_repeats(protocol, galleries)
     probe_sets.tell_what_was_left_out(tell)
     if (training & eligible).any():
         tell(f"{counted((training & eligible).sum(), 'training image')} may also be enrolled.")
@@ -167,13 +169,15 @@ def _galleries(
         return [rows[fold != repeat] for repeat in range(protocol.folds)]
 
     count = enrol or len(rows)
-    galleries = [rows[place(repeat) < count] for repeat in range(protocol.repeats)]
+    return [rows[place(repeat) < count] for repeat in range(protocol.repeats)]
+
+
+def _refuse_equal_repeats(protocol: Protocol, galleries: list[Indices]) -> None:
     if protocol.repeats > 1 and all(np.array_equal(galleries[0], other) for other in galleries):
         raise SweepError(
             f"All {protocol.repeats} repeats would have the same gallery. Set protocol.order = "
             '"random" and enrol fewer images than are eligible, or set protocol.repeats = 1.'
         )
-    return galleries
 
 
 def _probe_candidates(
@@ -192,5 +196,10 @@ def _probe_candidates(
         tell(
             f"Not enrolled, for too few eligible images: {counted(len(names), 'subject')} "
             f"({some(names)}). {fate}: their {counted(unenrolled.sum(), 'image')}."
+        )
+    elif are_impostors:
+        tell(
+            'protocol.unenrolled = "impostors" has no effect, as everybody who could probe is '
+            "enrolled. Leave some people out with protocol.gallery."
         )
     return free if are_impostors else free & ~unenrolled

@@ -26,7 +26,8 @@ def show_answer(answer: Summary, brief: bool = False) -> None:
         for name, outcome in answer.probe_sets.items():
             _show_case(console, answer, name, outcome)
         dev = wording.dev_name(answer)
-        note += f" * is best on {dev}. FMR, FNMR and HTER are at the EER threshold of {dev}."
+        note += f" * is best on {dev}." if answer.has_choice else ""
+        note += f" FMR, FNMR and HTER are at the EER threshold of {dev}."
     console.print(answer.basis())
     console.print(note, style="dim")
 
@@ -48,10 +49,11 @@ def _show_case(console: Console, answer: Summary, name: str, outcome: Outcome) -
     dev = [answer.select] if len(answer.parts) > 1 else []
     headings = [f"dev {metric_title(metric)}" for metric in dev]
     headings += [wording.estimate_heading(answer, m) for m in (*metrics, *wording.AT_EER_THRESHOLD)]
-    table = _table(["Winner"], headings)
+    table = _table(["Winner" if answer.has_choice else "System"], headings)
+    star = "*" if answer.has_choice else ""
     for winner in outcome.winners:
         table.add_row(
-            winner.name + (" *" if winner is outcome.overall else ""),
+            f"{winner.name} {star}" if star and winner is outcome.overall else winner.name,
             *(percent(winner.chosen_on[metric]) for metric in dev),
             *(wording.estimate_text(winner, metric) for metric in metrics),
             *(percent(winner.metrics[metric]) for metric in wording.AT_EER_THRESHOLD),
@@ -69,7 +71,7 @@ def _show_case(console: Console, answer: Summary, name: str, outcome: Outcome) -
             if best.metrics.get(metric) is not None
         )
         if line := "; ".join(figures):
-            console.print(f"* {line}", soft_wrap=True)
+            console.print(f"{star:<2}{line}", soft_wrap=True)
     if outcome.comparison:
         console.print(outcome.comparison.sentence())
     console.print()

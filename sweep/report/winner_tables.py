@@ -54,7 +54,8 @@ class _CaseTables:
 
     def winners(self, records: list[Row]) -> Table:
         answer, winners = self.answer, self.outcome.winners
-        rates = dict.fromkeys([*wording.headline_metrics(answer), *self.measures.rates, "auc"])
+        headline = wording.headline_metrics(answer)
+        rates = dict.fromkeys([*headline, *self.measures.rates, "auc", "accuracy"])
         columns = self._columns(winners, {m: wording.estimate_heading(answer, m) for m in rates})
         if len(answer.parts) > 1:
             on_dev = [Cell(percent(winner.chosen_on[answer.select])) for winner in winners]
@@ -67,7 +68,8 @@ class _CaseTables:
         columns += self._columns(winners, costs, f"Calibrated on {self.dev}")
         titles = [Cell(wording.winner_title(winner)) for winner in winners]
         columns.append(Column("System", titles, is_text=True, longest_line=SYSTEM_LINE))
-        notes = [f"{wording.legend(answer)} Bold is best on {self.dev}."]
+        bold = f" Bold is best on {self.dev}." if answer.has_choice else ""
+        notes = [wording.legend(answer) + bold]
         if len(answer.parts) > 1 and (self.measures.fmr or self.measures.fpir):
             notes.append("A rate at a target FMR or FPIR is a point on eval's own curve.")
         counts = wording.trial_counts(answer, self.outcome)

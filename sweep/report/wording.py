@@ -5,14 +5,17 @@ from sweep.storage.summary import Estimates, Outcome, Summary, Winner, format_es
 
 AT_EER_THRESHOLD = "fmr", "fnmr", "hter"
 IN_BITS = "cllr", "min_cllr"
+MOST_IMBALANCE = 1.5  # of one class to the other; past it, accuracy mostly reflects the larger
 
 
 def headline_metrics(answer: Summary) -> list[str]:
-    """The metric that chose, EER, and rank-1 or, where there are no ranks, accuracy."""
+    """The metric that chose, EER, and rank-1 or, for balanced trials without ranks, accuracy."""
+    sizes = [(outcome.n_genuine, outcome.n_impostor) for outcome in answer.probe_sets.values()]
+    accuracy = ["accuracy"] if all(max(n) <= MOST_IMBALANCE * min(n) for n in sizes) else []
     winners = [outcome.overall for outcome in answer.probe_sets.values()]
     return [
         metric
-        for metric in dict.fromkeys([answer.select, "eer", "rank1", "accuracy"])
+        for metric in dict.fromkeys([answer.select, "eer", "rank1", *accuracy])
         if any(winner.metrics.get(metric) is not None for winner in winners)
     ]
 
@@ -56,7 +59,8 @@ def trial_counts(answer: Summary, outcome: Outcome) -> str:
     text += " of" if answer.repeats == 1 else ""
     if not outcome.counts:  # format 1 counted only the enrolled
         return f"{text} {outcome.subjects:,} enrolled subjects"
-    return f"{text} {outcome.counts.subjects:,} subjects{' in all' if answer.repeats > 1 else ''}"
+    text += f" {outcome.counts.subjects:,} subjects{' in all' if answer.repeats > 1 else ''}"
+    return text if outcome.overall.cmc else f"{text} who probe or come first in a pair"
 
 
 def failure_metrics(outcome: Outcome) -> list[str]:

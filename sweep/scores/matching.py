@@ -14,6 +14,7 @@ from sweep.scores.score_table import ScoreTable, stacked
 
 MISSING_REMEDY = "count them as failures with --missing-as-failures"
 _SAME_ORDER = "Without keys, files need the same trials in the same order."
+_TWO_CLASSES = " If they are one system's two classes, give them as --genuine and --impostor."
 
 
 def match(
@@ -88,10 +89,11 @@ def _all_trials(tables: Sequence[ScoreTable]) -> tuple[ScoreTable, list[Indices]
         trials, places = _by_key(keyed, trials)
     for table in tables:
         if not table.key and len(table) != len(first):
+            is_unlabelled = all(one.genuine is None for one in tables)
             raise SweepError(
                 f"{first.source} has {len(first):,} trials and {table.source} has {len(table):,}. "
                 "Without keys they are matched row by row, so give both the same trials in the "
-                "same order, with NaN for a failure."
+                "same order, with NaN for a failure." + (_TWO_CLASSES if is_unlabelled else "")
             )
     if len(keyed) < len(tables) > 1:
         unnamed = some((table.source for table in tables if not table.key), 3)

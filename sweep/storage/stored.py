@@ -117,12 +117,14 @@ class Stored:
         """The named case. Either name may be left out where the sweep has only one."""
         known, sizes = self.record.probe_sets, self.record.sizes
         if probe_set is None and len(known) > 1:
-            raise SweepError(f"Name a probe set (--probe-set): {', '.join(known)}.")
+            raise SweepError(f"Name a probe set (--probe-set, or probe_set=): {', '.join(known)}.")
         if probe_set is not None and probe_set not in known:
             raise SweepError(f"There is no probe set '{probe_set}'. {suggest(probe_set, known)}")
         if enrol not in sizes and (enrol is not None or len(sizes) > 1):
             choices = f"one of {', '.join(map(str, sizes))}" if sizes[0] else "none here"
-            raise SweepError(f"Name an enrolment size (--enrol) of this sweep: {choices}.")
+            raise SweepError(
+                f"Name an enrolment size (--enrol, or enrol=) of this sweep: {choices}."
+            )
         return Case(probe_set or known[0], enrol or sizes[0])
 
     def outcome(self, case: Case) -> Outcome:
@@ -152,7 +154,7 @@ class Stored:
         if absent := [m.config_id for m in system.active().members if m.config_id not in swept]:
             raise SweepError(
                 f"With enrol = {case.enrol} the sweep left out {some(absent)}. Name another "
-                "enrolment size (--enrol)."
+                "enrolment size (--enrol, or enrol=)."
             )
 
     def _fusion_means(self, scenarios: Sequence[tuple[Case, int]]) -> FusionMeans:

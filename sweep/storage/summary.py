@@ -113,6 +113,10 @@ class Winner(Estimates):
         return self.configs[repeat] if self.configs else self.config
 
 
+def _side(gain: float) -> Literal["better", "worse"]:
+    return "better" if gain > 0 else "worse"
+
+
 class Difference(BaseModel):
     """One system's metric less another's, with its interval from resamples that both share."""
 
@@ -127,7 +131,7 @@ class Difference(BaseModel):
             return "same"
         if not self.interval or any(self._gain(end) * gain <= 0 for end in self.interval):
             return "unclear"
-        return "better" if gain > 0 else "worse"
+        return _side(gain)
 
     def describe(self, first: str, second: str) -> str:
         gain, verdict = self._gain(self.difference), self.verdict()
@@ -135,14 +139,14 @@ class Difference(BaseModel):
         if verdict == "same":
             start = f"{first} has the same {metric} as {second}"
         else:
-            side = "better" if gain > 0 else "worse"
-            start = f"{first} is {abs(gain):.2f} points {side} in {metric} than {second}"
+            start = f"{first} is {abs(gain):.2f} points {_side(gain)} in {metric} than {second}"
         if self.interval is None:
             return f"{start}; there are too few subjects for an interval."
-        low, high = sorted(map(self._gain, self.interval))
+        ends = sorted(map(self._gain, self.interval), reverse=gain < 0)
+        span = " to ".join(f"{abs(end):.2f} {_side(end)}" if end else "0.00" for end in ends)
         chance = "may be chance" if verdict == "unclear" else "is unlikely to be chance"
         ending = "" if verdict == "same" else f", so the difference {chance}"
-        return f"{start} (95% interval of the gain: {low:+.2f} to {high:+.2f}){ending}."
+        return f"{start} (95% interval: {span}){ending}."
 
     def _gain(self, difference: float) -> float:
         """In points, positive where the first system is ahead, and free of rounding error."""
@@ -204,6 +208,12 @@ class Summary(BaseModel):
         """What the intervals resample, as in "95% intervals over subjects"."""
         return "subjects" if all(o.has_subjects for o in self.probe_sets.values()) else "trials"
 
+    @property
+    def has_choice(self) -> bool:
+        """False for a lone system from a score file, which has no matcher and nothing to sweep."""
+        each = (outcome.winners for outcome in self.probe_sets.values())
+        return any(winners[1:] or winners[0].config.get("matcher") for winners in each)
+
     def basis(self) -> str:
         """How the winners were chosen, which decides how far the figures can be trusted."""
         how = f"by {'mean ' if self.across else ''}{metric_title(self.select)}"
@@ -218,6 +228,10 @@ class Summary(BaseModel):
                 " No subjects are named, so intervals and any holdout go by trial, which flatters "
                 "where trials share people."
             )
+        if not self.has_choice:
+            if len(self.parts) == 1:
+                return f"Thresholds and calibration are set on the test data (holdout = 0).{means}"
+            return f"Thresholds and calibration are dev's; the figures are those of eval.{means}"
         if len(self.parts) == 1:
             return f"Chosen {how} on the test data (holdout = 0), so these are optimistic.{means}"
         return f"Chosen {how} on dev; the figures are those of eval.{means}"

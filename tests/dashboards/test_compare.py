@@ -27,7 +27,7 @@ def test_sweeps_on_the_same_trials_get_a_paired_difference(swept):
 
     text, frame = output("compare", *folders), sweep.compare(folders)
     assert all(f"{100 * eer:.2f}" in text for eer in frame.eer)
-    assert text.count("95% interval of the gain") == 2
+    assert text.count("(95% interval: ") == 2
     written = pd.read_csv(io.StringIO(output("compare", *folders, "--format", "csv")))
     pd.testing.assert_frame_equal(written.iloc[:, :-1], frame.iloc[:, :-1], check_dtype=False)
 

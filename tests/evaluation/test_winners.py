@@ -219,17 +219,21 @@ def test_whatever_select_names_gets_the_verdict_with_the_right_sign(select):
         (
             *("fnir_at_0_1", -0.02, [-0.03, -0.01]),
             "is 2.00 points better in FNIR at 10% FPIR than the best single method, a (95% interval"
-            " of the gain: +1.00 to +3.00), so the difference is unlikely to be chance.",
+            ": 1.00 better to 3.00 better), so the difference is unlikely to be chance.",
         ),
         (
             *("rank1", -0.02, [-0.05, 1e-17]),
-            "is 2.00 points worse in rank-1 than the best single method, a (95% interval of the "
-            "gain: -5.00 to +0.00), so the difference may be chance.",
+            "is 2.00 points worse in rank-1 than the best single method, a (95% interval: "
+            "0.00 to 5.00 worse), so the difference may be chance.",
         ),
         (
             *("eer", -1e-17, [-0.01, -1e-18]),
-            "has the same EER as the best single method, a (95% interval of the gain: +0.00 to "
-            "+1.00).",
+            "has the same EER as the best single method, a (95% interval: 0.00 to 1.00 better).",
+        ),
+        (
+            *("eer", 0.05, [-0.04, 0.15]),
+            "is 5.00 points worse in EER than the best single method, a (95% interval: 4.00 better "
+            "to 15.00 worse), so the difference may be chance.",
         ),
     ],
 )

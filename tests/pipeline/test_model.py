@@ -99,13 +99,14 @@ def test_a_failed_enrolment_leaves_the_model_as_it_was(results):
     before = model.scores(PROBES)
     for subject, images, message in [
         ("new", [NEW[0], np.zeros((14, 12), np.uint8)], "NaN or infinite score"),
-        ("new", [NEW[0, 1:]], "had the shape"),
+        ("new", [NEW[0, 1:]], "had the shape .* preprocess.size"),
         ("3", ["absent.png"], "absent.png"),
         ("new", [], "one or more"),
         (NEW, (), "Name the subject"),
     ]:
-        with pytest.raises(sweep.SweepError, match=message):
+        with pytest.raises(sweep.SweepError, match=message) as refusal:
             model.enrol(subject, images)
+        assert refusal.type is sweep.SweepError and refusal.value.__cause__ is None
         assert model.scores(PROBES).equals(before)
 
 

@@ -71,6 +71,18 @@ def test_time_grows_in_proportion_to_the_repeats(tmp_path):
     assert seconds(3) > seconds(1)
 
 
+def test_each_enrolment_size_is_named(tmp_path):
+    plan = str(sweep.plan(SMALL, tmp_path, overrides={"protocol.enrol": [2, 3]}))
+    assert "Enrol    3 images of each subject\nGallery  36 images" in plan
+    assert "Enrol" not in str(sweep.plan(SMALL, tmp_path))
+
+
+def test_a_missing_folder_is_not_answered_with_unrelated_files(tmp_path):
+    (tmp_path / "deploy.py").touch()
+    with pytest.raises(sweep.SweepError, match=r"faces\. Correct data\.path"):
+        sweep.plan({"name": "a", "data": {"path": tmp_path / "faces"}}, tmp_path)
+
+
 def test_features_may_spill_to_disk_and_are_refused_past_it(tmp_path, machine):
     need = sweep.plan(FEATURES, tmp_path).cost.stored
     machine(need // 2, disk=need)

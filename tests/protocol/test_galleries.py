@@ -25,6 +25,13 @@ def test_by_default_the_first_two_images_train_and_enrol_and_the_rest_probe(caps
     assert capsys.readouterr().err == ""
 
 
+def test_asking_for_impostors_when_everybody_is_enrolled_is_noticed(capsys):
+    split(faces([3, 3]), unenrolled="impostors")
+    assert "has no effect" in capsys.readouterr().err
+    split(faces([3, 3, 1]), unenrolled="impostors")
+    assert "has no effect" not in capsys.readouterr().err
+
+
 def test_the_gallery_goes_by_subject_when_paths_do_not():
     data = faces([3, 3], ["b", "a"])
     [one] = split(data)
@@ -157,7 +164,8 @@ def test_duplicates_can_be_kept(capsys):
     [
         ({"repeats": 3}, "All 3 repeats would have the same gallery"),
         ({"repeats": 3, "order": "random", "gallery": "shot < 3"}, "same gallery"),
-        ({"enrol": "all"}, "Probe set 'probes' .* is empty"),
+        ({"enrol": [2, 4], "order": "random", "repeats": 3}, "4: Probe set 'probes' is empty"),
+        ({"enrol": "all"}, "Probe set 'probes' is empty"),
         ({"probes": {"late": "shot > 9"}}, r"'late' \(shot > 9\) is empty"),
         ({"probes": {"late": "shoot > 9"}}, "protocol.probes.late"),
         ({"probes": {"one": "subject = 's1'"}, "holdout": 0.5}, "no genuine score in part"),
@@ -167,7 +175,7 @@ def test_duplicates_can_be_kept(capsys):
         ({"train": "shot > 9"}, "no training image"),
         ({"train": 0.1}, "no training image"),
         ({"folds": 5}, "Use 4 folds or fewer"),
-        ({"enrol": [2, 4]}, "With enrol = 4: Probe set 'probes' .* is empty"),
+        ({"enrol": [2, 4]}, "With enrol = 4: Probe set 'probes' is empty"),
         ({"holdout": "shot > 9"}, "no genuine score in part 'eval'"),
         ({"holdout": "shot = 4", "disjoint": True}, "3 subjects in both: s1, s2, s3"),
         ({"holdout": 0.5, "disjoint": True}, "part 'eval' has 1 enrolled subject"),

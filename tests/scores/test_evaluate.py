@@ -235,3 +235,35 @@ def test_a_failure_in_one_part_leaves_the_others_ranks(tmp_path, failing):
     assert rows.rank1.dropna().to_dict() == {p: v for p, v in expected.items() if p != failing}
     assert not open_set or list(rows.fnir_at_0_5.dropna().index) == ["dev"]
     assert "EER" in Path(results.report()).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("impostors", "has_accuracy"), [(60, True), (600, False)])
+def test_a_lone_system_is_not_called_chosen_and_accuracy_needs_balance(
+    tmp_path, impostors, has_accuracy
+):
+    labels = np.arange(50 + impostors) < 50
+    scores = np.random.default_rng(0).normal(2 * labels)
+    np.savetxt(tmp_path / "a.txt", np.c_[labels, scores], ["%d", "%f"])
+    arguments = ["evaluate", str(tmp_path / "a.txt"), "--results", str(tmp_path)]
+    shown = CliRunner().invoke(app, arguments).stdout
+    assert ("Accuracy" in shown) == has_accuracy
+    assert "EER" in shown and "Chosen" not in shown and "*" not in shown
+    assert sweep.load(tmp_path / "a").best().accuracy[0] > 0.5
+
+
+def test_unlabelled_files_of_two_lengths_may_be_the_two_classes(tmp_path):
+    np.savetxt(tmp_path / "true.txt", [0.9, 0.8])
+    np.savetxt(tmp_path / "false.txt", [0.1, 0.2, 0.3])
+    with pytest.raises(sweep.SweepError, match="--genuine and --impostor"):
+        sweep.evaluate([tmp_path / "true.txt", tmp_path / "false.txt"], tmp_path)
+
+
+def test_only_a_run_without_compiled_kernels_says_so(tmp_path, monkeypatch, capsys):
+    np.savetxt(tmp_path / "a.txt", [[1, 0.9], [1, 0.4], [0, 0.5], [0, 0.1]], ["%d", "%f"])
+    sweep.evaluate(tmp_path / "a.txt", tmp_path)
+    capsys.readouterr()
+    sweep.evaluate(tmp_path / "a.txt", tmp_path)
+    assert "compiles" not in capsys.readouterr().err
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "empty"))
+    sweep.evaluate(tmp_path / "a.txt", tmp_path)
+    assert "compiles" in capsys.readouterr().err

@@ -77,8 +77,8 @@ def _from_origin(data: Data, problems: Problems) -> list[Entry]:
         return _olivetti() if data.source == "olivetti" else _synthetic(data.synthetic)
     path, suffix = data.path, data.path.suffix.lower()
     if not path.exists():
-        beside = sorted(item.name for item in path.parent.glob("[!.]*"))
-        hint = suggest(path.name, beside) if 0 < len(beside) < 30 else "Correct data.path."
+        beside = [item.name for item in path.parent.glob("[!.]*") if item.suffix != ".toml"]
+        hint = suggest(path.name, beside, otherwise="Correct data.path.")
         raise SweepError(f"There is no file or folder {path}. {hint}")
     if path.is_dir():
         return find_images(path)
