@@ -62,7 +62,7 @@ def test_the_feret_mask_keeps_17244_pixels():
         (np.full((9, 9), 7), {"standardize": True, "size": [5, 4]}, "Blank images.*image 0"),
         (face(0), {"mask": {"centre": [500, 500]}}, "leaves nothing"),
         (np.zeros((2001, 2000), np.uint8), {}, "pixels a face.*\n.*preprocess.size"),
-        (face(0), {"align": "feret"}, r"eyes of shape \(1, 4\)"),
+        (face(0), {"align": "feret"}, r"eyes= of shape \(1, 4\)"),
         (face(0)[0], {}, "not images"),
         (face(0) - 300.0, {}, "out of range"),
     ],
