@@ -9,7 +9,7 @@ from sweep.errors import SweepError
 from sweep.storage.folder import Folder
 from sweep.storage.lock import sole_writer
 from sweep.storage.stored import Stored
-from sweep.tracking import ui
+from sweep.tracking import sqlite_file, ui
 from sweep.tracking.lineup import configurations_where
 from sweep.tracking.store import Store
 from sweep.tracking.sync import Tracker
@@ -104,5 +104,9 @@ def show(sweeps: Sequence[Tracking], port: int | None) -> None:
 def warm_up(uri: str | None, root: Folder) -> None:
     """Open the store early, from any thread, as that can take seconds. Errors show at its use."""
     with suppress(Exception):
-        if not (store := Store.choose(uri, root)).is_stand_in:
+        if (store := Store.choose(uri, root)).is_stand_in:
+            return
+        if store.file and not store.file.exists():
+            sqlite_file.empty_store()  # but no file yet: the results come first on a full disk
+        else:
             store.prepare()

@@ -71,7 +71,12 @@ def set_aside(file: Path, label: str) -> Path:
 
 
 def create(file: Path) -> None:
-    """Make an empty store appear whole. It is cached, as MLflow's migrations take seconds."""
+    """Make an empty store appear whole."""
+    _write(file, empty_store())
+
+
+def empty_store() -> bytes:
+    """It is cached, as MLflow's migrations take seconds."""
     cached = user_cache_path("subspace-sweep").absolute() / f"mlflow-{version('mlflow')}.db"
     empty = b""
     with suppress(OSError, sqlite3.Error):
@@ -80,7 +85,7 @@ def create(file: Path) -> None:
         empty = _migrated(None)
         with suppress(SweepError):  # a read-only home only costs time
             _write(cached, empty)
-    _write(file, empty)
+    return empty
 
 
 def upgrade(file: Path) -> Path:

@@ -133,7 +133,7 @@ def test_what_was_deleted_in_mlflow_is_logged_again(root, what):
 
 def test_runs_and_links_do_without_the_artifact_storage(root, monkeypatch, capsys):
     (root / "mlflow.db").unlink()
-    warm_up(None, Folder.at(root))
+    Store.choose(None, Folder.at(root)).prepare()
     MlflowClient(f"sqlite:///{root}/mlflow.db").create_experiment("small", "s3://bucket/files")
     monkeypatch.setitem(sys.modules, "boto3", None)
     monkeypatch.setattr(ui, "show", lambda experiments, _: print(*experiments.values()))
