@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from importlib import import_module
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -132,7 +133,14 @@ def _runner(
         return nullcontext(LocalRunner())
     from sweep.engine.cluster import Cluster
 
-    return Cluster(address, cpus, partial(warm_up, study.experiment.mlflow.uri, folder.parent))
+    return Cluster(address, cpus, partial(_prepare_ending, study.experiment.mlflow.uri, folder))
+
+
+def _prepare_ending(mlflow_uri: str | None, folder: Folder) -> None:
+    """Load what the run's last phases need while workers are busy, so that they never wait."""
+    import_module("sweep.pipeline.winners")
+    import_module("sweep.report.page")
+    warm_up(mlflow_uri, folder.parent)
 
 
 def plan(
