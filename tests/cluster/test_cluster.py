@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+import tomli_w
 
 from tests.cluster.clusters import ADDRESS, DASHBOARD, HEAD, RayCluster
 from tests.cluster.machines import until
@@ -75,6 +76,55 @@ def test_a_submitted_job_gives_the_local_rows(cluster, laptop, experiment, undis
     # The record names the user's own files, so the fetched folder can recompute any row.
     recorded = json.loads((folder / "sweep.json").read_text())["experiment"]
     assert recorded["data"]["path"] == str(experiment.with_name("images"))
+
+
+OWN_STEP = "class Root:\n    def transform(self, images):\n        return images**0.5\n"
+PROTOCOLS = {
+    "galleries": {
+        "protocol": {
+            "gallery": "subject not in ('s1', 's2', 's3', 's4')",
+            "enrol": [2, 3],
+            "disjoint": True,
+            "unenrolled": "impostors",
+        },
+        "cohort": {"images": "subject in ('s11', 's12')", "norms": ["none", "s"]},
+        "metrics": {"fpir": [0.5], "fmr": [0.1], "groups": ["subject"]},
+    },
+    "pairs": {"protocol": {"pairs": "pairs.txt", "folds": 3}},
+}
+
+
+@pytest.mark.parametrize("kind", PROTOCOLS)
+def test_features_and_protocols_give_the_local_answer(
+    kind, cluster, laptop, machine, project, tmp_path
+):
+    paths = sorted(
+        str(file.relative_to(project / "images")) for file in project.glob("images/*/*.png")
+    )
+    random, each = np.random.default_rng(0), len(paths) // 12
+    np.savez(tmp_path / "net.npz", paths=paths, embeddings=random.normal(size=(len(paths), 8)))
+    firsts = random.integers(len(paths), size=300)
+    seconds = np.where(
+        np.arange(300) % 2, firsts // each * each + (firsts + 1) % each, firsts - each
+    )
+    lines = (f"{paths[a]} {paths[b]} {n % 2}\n" for n, (a, b) in enumerate(np.c_[firsts, seconds]))
+    (tmp_path / "pairs.txt").write_text("".join(lines))
+    (tmp_path / "steps.py").write_text(OWN_STEP)
+    experiment = PROTOCOLS[kind] | {
+        "data": {"path": str(project / "images")},
+        "features": {"mine": [{"class": "steps:Root"}, {"step": "lbp", "grid": 2}]},
+        "methods": {
+            "pca": {"dims": [3, 6], "matchers": ["cosine"]},
+            "net": {"embeddings": "net.npz", "matchers": ["cosine"]},
+        },
+        "fusion": {"methods": ["pca", "net"], "step": 0.5},
+    }
+    (file := tmp_path / f"{kind}.toml").write_text(tomli_w.dumps(experiment))
+    laptop.sweep("submit", file, "--address", DASHBOARD).succeed()
+    machine.sweep("run", file).succeed()
+    there, here = (own.home / "results" / kind for own in (cluster.head, machine))
+    assert_same_rows(there, here)
+    assert (there / "answer.json").read_text() == (here / "answer.json").read_text()
 
 
 def test_a_job_outlives_its_terminal(cluster, laptop, project, undisturbed, signals, tmp_path):
