@@ -13,6 +13,11 @@ os.environ.update(PRIVATE)
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file goes first, or parallel workers would end up waiting for it."""
+    items.sort(key=lambda item: item.path.name != "test_manual.py")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """Where every tool and data set should be present, a skip means that something went unused."""

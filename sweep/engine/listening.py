@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from ipaddress import ip_address
-from typing import Any
+
+import psutil
 
 from sweep.engine.ray_internals import unsupported
 from sweep.errors import some
@@ -12,8 +13,6 @@ from sweep.errors import some
 @contextmanager
 def loopback_only() -> Iterator[None]:
     """Raises if the block leaves a port open to the network, here or in a process it started."""
-    import psutil
-
     driver = psutil.Process()
     earlier_children, earlier_ports = set(driver.children()), _open_ports(driver)
     yield
@@ -25,9 +24,7 @@ def loopback_only() -> Iterator[None]:
         raise unsupported(f"it opened {some(sorted(ports))} to the network, and was stopped")
 
 
-def _open_ports(process: Any) -> set[str]:
-    import psutil
-
+def _open_ports(process: psutil.Process) -> set[str]:
     with suppress(psutil.NoSuchProcess, psutil.AccessDenied):  # either, while a process ends
         sockets = process.net_connections("tcp")
         listening = [socket.laddr for socket in sockets if socket.status == psutil.CONN_LISTEN]
