@@ -11,7 +11,7 @@ from sweep.api.results import Location, Results
 from sweep.api.running import Source, run_study
 from sweep.console import notice
 from sweep.errors import SweepError
-from sweep.storage.folder import Folder
+from sweep.storage.folder import ENDPOINT_VARIABLES, Folder
 
 if TYPE_CHECKING:
     from sweep.engine.jobs import Job
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 ORDER = "order.pickle"
 CODE = "code"
 # These say where results go, and are sent along. Credentials are not: the head has its own.
-ENDPOINTS = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "MLFLOW_TRACKING_URI")
+ENDPOINTS = (*ENDPOINT_VARIABLES, "MLFLOW_TRACKING_URI")
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,10 @@ from typing import Any
 from uuid import uuid4
 
 from sweep.errors import SweepError
-from sweep.storage.folder import UNFINISHED, Folder
+from sweep.storage.folder import ENDPOINT_VARIABLES, UNFINISHED, Folder
 
 MARKER = "open"
 LEAST_BYTES = 100_000  # Ray sends smaller results inside the message that ends a task
-ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3")
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from sweep.credentials import has_credentials, scrub, with_quoted_keys, without_
 from sweep.errors import SweepError
 
 UNFINISHED = ".unfinished"
+ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3")  # either names an S3 service
 # The options of a URI that say where a store is. Any other may be a secret.
 PUBLIC_OPTIONS = {"endpoint_override", "scheme", "region", "force_virtual_addressing"}
 
