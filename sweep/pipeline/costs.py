@@ -15,7 +15,7 @@ from sweep.features import STEPS
 from sweep.matching import MATCHERS
 from sweep.methods.pca import LARGE
 from sweep.pipeline.chains import Chain
-from sweep.pipeline.fits import fit_of, largest_dims
+from sweep.pipeline.fits import fit_serving, largest_dims
 from sweep.pipeline.fold_moments import moments_bytes, shared_folds
 from sweep.pipeline.grid import Grid
 from sweep.pipeline.study import Study
@@ -138,8 +138,7 @@ class Cost:
         largest, fits = largest_dims(grid.configs), dict[Config, float]()
         for c, share in shares.items():
             if study.methods[c.method].learns:
-                is_nested = study.methods[c.method].nested
-                fit = fit_of(c, largest[fit_of(c, None)] if is_nested else c.dim)
+                fit = fit_serving(c, study.methods[c.method].nested, largest)
                 fits[fit] = max(fits.get(fit, 0), min(share, 1))
         probes = [len(matchup.probes) for matchup in matchups]
         projected, nodes = len(roles.gallery) + len(roles.cohort) + sum(probes), 0

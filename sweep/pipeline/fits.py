@@ -1,7 +1,7 @@
 """`fits.json`: what fitting revealed, so that a plan can know it without fitting again."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -32,6 +32,11 @@ def _fit(method: str, dim: int | None, params: str, features: str | None, steps:
 def largest_dims(configs: Iterable[Config]) -> dict[Config, int | None]:
     """For each fit without its dimension, the largest that some configuration has."""
     return {fit_of(c, None): c.dim for c in sorted(configs, key=lambda c: c.dim or 0)}
+
+
+def fit_serving(config: Config, is_nested: bool, largest: Mapping[Config, int | None]) -> Config:
+    """What is fitted for a configuration: for a nested method, its largest dimension."""
+    return fit_of(config, largest[fit_of(config, None)] if is_nested else config.dim)
 
 
 class TrialFit(NamedTuple):

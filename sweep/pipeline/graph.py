@@ -15,7 +15,7 @@ from sweep.metrics.trials import PairTrials
 from sweep.pipeline import stages
 from sweep.pipeline.costs import KEPT_BYTES, feature_count
 from sweep.pipeline.feature_batches import FeatureBatches
-from sweep.pipeline.fits import fit_of, largest_dims
+from sweep.pipeline.fits import fit_of, fit_serving, largest_dims
 from sweep.pipeline.fold_moments import fit_folds, moments_bytes, moments_of, shared_folds
 from sweep.pipeline.own import OwnMethod
 from sweep.pipeline.projection import project
@@ -330,9 +330,7 @@ class Graph:
         nodes |= new
 
     def _fit(self, config: Config) -> Config:
-        """What is fitted for a configuration: for a nested method, its largest dimension."""
-        is_nested = self.study.methods[config.method].nested
-        return fit_of(config, self._largest[fit_of(config, None)] if is_nested else config.dim)
+        return fit_serving(config, self.study.methods[config.method].nested, self._largest)
 
     def _family(self, config: Config) -> Config:
         """The same for fits that may share tasks. A user's transformer may be slow, so never."""
