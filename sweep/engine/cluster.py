@@ -144,12 +144,12 @@ class Cluster:
         """Tasks are sized to the nodes, so there must be one. An autoscaler sees the request."""
         self._count_nodes()
         if not self._cpus_seen:
-            request = self._ray.remote(num_cpus=1)(lambda: None).remote()
+            # It is left to finish: cancelling it could interrupt a new worker's imports.
+            self._ray.remote(num_cpus=1)(lambda: None).remote()
             while not self._cpus_seen:
                 self._explain_wait(0)
                 time.sleep(SECONDS_BETWEEN_HEADCOUNTS / 4)
                 self._count_nodes()
-            self._ray.cancel(request)
 
     def _explain_wait(self, seconds: float) -> None:
         if time.monotonic() - self._spoke_at < SECONDS_BETWEEN_REMINDERS:
