@@ -1,0 +1,9 @@
+"""A private Ray's workers import this as they start. No other process should."""
+
+import gc
+import os
+
+# Tasks use one thread each, and the others that OpenBLAS would start spin for a while.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# Libraries make millions of objects as they load, and collecting among them is wasted time.
+gc.set_threshold(50_000)
