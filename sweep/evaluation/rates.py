@@ -1,6 +1,5 @@
 """A system's rates on the eval part of one repeat, each with its resamples."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -172,7 +171,9 @@ class EvalTrials:
 
     def _evidence(self, trials: Indices) -> Evidence:
         people = np.flatnonzero(np.bincount(self.resampler.probing[trials]))
-        per_probe, by_name = np.bincount(self.probes[trials]), Counter[str]()
-        for probe in np.flatnonzero(per_probe).tolist():
-            by_name[self.named.probes[probe]] += int(per_probe[probe])
+        by_name: dict[str, int] = {}
+        per_probe = np.bincount(self.probes[trials]).tolist()
+        for name, count in zip(self.named.probes, per_probe, strict=False):
+            if count:
+                by_name[name] = by_name.get(name, 0) + count
         return Evidence({self.named.people[person] for person in people}, by_name)

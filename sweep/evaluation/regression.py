@@ -20,6 +20,7 @@ MOST_MEMBERS = 80
 MOST_SCORES = 2**26  # of all members in one repeat, which are in memory together
 MOST_PER_CLASS = 2000  # of dev's genuine and of its impostor trials, how many are fitted to
 FOLDS = 5
+TRIALS_AT_ONCE = 1500  # all members' scores of so many stay in the cache
 PENALTIES = 1.0, 0.1, 0.01, 0.001
 
 
@@ -75,15 +76,17 @@ def fit_regression(
     norms = [fit_norm("zscore", scores) for scores in on_dev]
     sample = _sample(dev.n_genuine, dev.n_impostor)
     inputs = np.array([normalise(s[sample], n) for s, n in zip(on_dev, norms, strict=True)])
-    whole, *without_fold = (
-        Fuser(tuple(members), norms, fit[:-1].tolist(), float(fit[-1]))
-        for fit in _cross_validate(inputs, sample < dev.n_genuine, folds[sample])
-    )
+    fits = np.array(_cross_validate(inputs, sample < dev.n_genuine, folds[sample]))
+    whole = Fuser(tuple(members), norms, fits[0, :-1].tolist(), float(fits[0, -1]))
     vector, rest = np.empty(len(trials)), slice(dev.span.stop, None)
     vector[rest] = whole([vectors[member][rest] for member in members])
-    for fold, fuser in enumerate(without_fold):
-        left_out = np.flatnonzero(folds == fold)
-        vector[left_out] = fuser([scores[left_out] for scores in on_dev])
+    shifts, scales = np.array(norms).T
+    slopes, intercepts = fits[1:, :-1] / scales, fits[1:, -1:]
+    for start in range(0, len(folds), TRIALS_AT_ONCE):
+        run = slice(start, min(start + TRIALS_AT_ONCE, len(folds)))
+        shifted = np.array([scores[run] for scores in on_dev])
+        shifted -= shifts[:, None]
+        vector[run] = (slopes @ shifted + intercepts)[folds[run], np.arange(run.stop - start)]
     return whole, vector
 
 

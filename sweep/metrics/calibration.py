@@ -7,11 +7,10 @@ from math import log
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import entr
 
 from sweep.arrays import Floats
-from sweep.metrics.logistic import fit_logistic, softplus
+from sweep.metrics.logistic import fit_logistic
 from sweep.metrics.norms import fit_norm, normalise
 
 TOLERANCE = 1e-7
@@ -47,12 +46,19 @@ class Calibration(NamedTuple):
 
 def cllr(ratios: Floats, n_genuine: int) -> float:
     """The cost of log-likelihood ratios in bits: 0 if they are perfect, 1 if they say nothing."""
-    costs = softplus(-ratios[:n_genuine]), softplus(ratios[n_genuine:])
+    costs = _softplus(-ratios[:n_genuine]), _softplus(ratios[n_genuine:])
     return float(costs[0].mean() + costs[1].mean()) / (2 * log(2))
+
+
+def _softplus(values: Floats) -> Floats:
+    """`np.logaddexp(0, values)`, from functions that NumPy vectorises."""
+    return np.log1p(np.exp(-np.abs(values))) + np.maximum(values, 0)
 
 
 def min_cllr(ratios: Floats, n_genuine: int) -> float:
     """The cost after the best map that keeps their order, with equal ratios kept equal."""
+    from scipy.optimize import isotonic_regression  # slow to load, and a driver never needs it
+
     values, counts = np.unique(ratios[:n_genuine], return_counts=True)
     impostors = np.sort(ratios[n_genuine:])
     # Bins alternate: the impostors between two genuine values, then all that have such a value.

@@ -18,6 +18,7 @@ Array = NDArray[Any]
 
 RESAMPLES = 1000
 SAMPLE_STRIDE = 101
+SORTED_SHARES = 64, 16, 8, 5, 3  # the highest 64th of the scores is sorted first, and so on
 NOBODY = -1  # stands for the claimed person where only the probe's is resampled
 
 
@@ -66,9 +67,10 @@ class Resampler:
     def eer(self, scores: Floats) -> Floats:
         people = self.copies, self.probing, self.claimed
         totals = self.genuine, self.impostors
-        for order in _highest(scores):
-            counts, is_done = _crossings(scores[order], order, self.n_genuine, *people, *totals)
-            if is_done:
+        counts = np.zeros((len(self.genuine), 4), np.int64)
+        passed = np.zeros((2, len(counts)), np.uint32), np.zeros(len(counts), bool)
+        for order in _falling(scores):
+            if _cross(scores[order], order, self.n_genuine, *people, *totals, *passed, counts):
                 break
         with np.errstate(invalid="ignore"):
             return eer_from_counts(counts, *totals)
@@ -76,10 +78,10 @@ class Resampler:
     def fnmr_at(self, scores: Floats, fmr: float) -> Floats:
         """The lowest FNMR within a target FMR."""
         people = self.copies, self.probing, self.claimed
-        allowed = np.floor(fmr * self.impostors + 1e-9).astype(np.int64)
-        for order in _highest(scores[self.n_genuine :]):
-            too_many, is_done = _first_too_many(self.n_genuine + order, *people, allowed)
-            if is_done:
+        room = np.floor(fmr * self.impostors + 1e-9).astype(np.int64)
+        too_many = np.zeros_like(room)
+        for order in _falling(scores[self.n_genuine :]):
+            if _find_too_many(self.n_genuine + order, *people, room, too_many):
                 break
         missed = _weigh_up_to(scores[: self.n_genuine], scores[too_many], self.copies, self.probing)
         with np.errstate(invalid="ignore"):
@@ -96,16 +98,19 @@ class Resampler:
         return _weigh_pairs(self.copies, *np.divmod(pairs, len(self.copies)), counts)
 
 
-def _highest(scores: Floats) -> Iterator[Indices]:
-    """Ever more of the scores' positions, from the highest down, and at last all of them.
+def _falling(scores: Floats) -> Iterator[Indices]:
+    """The scores' positions from the highest down, in runs that part no equal scores.
 
     Thresholds of interest are mostly near the top, so the rest seldom needs sorting.
     """
-    sample = np.sort(scores[::SAMPLE_STRIDE])
-    for share in (32, 8, 3) if len(sample) > 100 else ():
-        top = np.flatnonzero(scores >= sample[-len(sample) // share])
-        yield top[np.argsort(-scores[top])]
-    yield np.argsort(-scores)
+    sample, ceiling = np.sort(scores[::SAMPLE_STRIDE]), np.inf
+    floors = [sample[-len(sample) // share] for share in SORTED_SHARES if len(sample) > 100]
+    for floor in (*floors, -np.inf):
+        is_in_run = scores >= floor
+        if ceiling < np.inf:
+            is_in_run &= scores < ceiling
+        run, ceiling = np.flatnonzero(is_in_run), floor
+        yield run[np.argsort(-scores[run])]
 
 
 @njit(cache=True)
@@ -119,14 +124,13 @@ def _weigh_pairs(copies: Array, first: Array, second: Array, counts: Array) -> A
 
 
 @njit(cache=True)
-def _first_too_many(
-    order: Array, copies: Array, probing: Array, claimed: Array, allowed: Array
-) -> tuple[Array, bool]:
-    """For each resample, the trial at which those in `order` first number more than `allowed`.
+def _find_too_many(
+    order: Array, copies: Array, probing: Array, claimed: Array, room: Array, found: Array
+) -> bool:
+    """Take trials from each resample's `room`. The first that finds none is noted in `found`.
 
-    Also whether all got so far.
+    Returns whether all got so far.
     """
-    found, room = np.full(len(allowed), order[0]), allowed.copy()
     for trial in order:
         one, other, open_resamples = copies[probing[trial]], copies[claimed[trial]], 0
         for r in range(len(room)):
@@ -134,8 +138,8 @@ def _first_too_many(
             room[r] -= np.int64(one[r]) * np.int64(other[r])
             open_resamples += room[r] >= 0
         if not open_resamples:
-            return found, True
-    return found, False
+            return True
+    return False
 
 
 @njit(cache=True)
@@ -149,7 +153,7 @@ def _weigh_up_to(genuine: Floats, limits: Floats, copies: Array, probing: Array)
 
 
 @njit(cache=True)
-def _crossings(
+def _cross(
     falling: Floats,
     order: Array,
     n_genuine: int,
@@ -158,24 +162,28 @@ def _crossings(
     claimed: Array,
     genuine: Array,
     impostors: Array,
-) -> tuple[Array, bool]:
+    passed: Array,
+    crossed: Array,
+    counts: Array,
+) -> bool:
     """Lower the threshold for all resamples at once, until each has FMR >= FNMR.
 
-    Returns the weighted counts that `eer_from_counts` takes, and whether all got so far.
+    Returns whether all got so far. If not, a call with the next lower scores goes on from there.
+
+    Args:
+        passed: the weighted genuine, and the impostor trials above the threshold so far.
+        crossed: which resamples have got so far. Those have in `counts` what `eer_from_counts`
+            takes.
     """
-    n = copies.shape[1]
-    counts, crossed = np.zeros((n, 4), np.int64), np.zeros(n, np.bool_)
-    accepted, matched = np.zeros(n, np.uint32), np.zeros(n, np.uint32)
-    left, start = n, 0
+    n, accepted, matched, before = len(crossed), passed[0], passed[1], np.empty_like(passed)
+    left, start = n - np.count_nonzero(crossed), 0
     while left and start < len(order):
         stop, has_genuine = start, False
         while stop < len(order) and falling[stop] == falling[start]:
             has_genuine |= order[stop] < n_genuine
             stop += 1
-        if has_genuine:
-            for r in range(n):
-                if not crossed[r]:
-                    counts[r, 2], counts[r, 3] = accepted[r], matched[r]
+        for r in range(n if has_genuine else 0):
+            before[0, r], before[1, r] = accepted[r], matched[r]
         for place in range(start, stop):
             one, other = copies[probing[order[place]]], copies[claimed[order[place]]]
             if order[place] < n_genuine:
@@ -184,16 +192,24 @@ def _crossings(
             else:
                 for r in range(n):
                     matched[r] += one[r] * other[r]
-        if has_genuine:
-            for r in range(n):
-                whole = genuine[r] * impostors[r]
-                if crossed[r] or matched[r] * genuine[r] + accepted[r] * impostors[r] < whole:
-                    continue
-                counts[r, 0], counts[r, 1] = accepted[r], matched[r]
-                if counts[r, 3] * genuine[r] + counts[r, 2] * impostors[r] >= whole:
-                    # Impostors alone had brought the rates together, along a level stretch.
-                    counts[r, 0], counts[r, 1], counts[r, 3] = counts[r, 2], impostors[r], 0
-                crossed[r] = True
-                left -= 1
+        short = 0  # counted apart from the rare work below, as this loop can be vectorised
+        for r in range(n if has_genuine else 0):
+            short += _is_short(accepted[r], matched[r], genuine[r], impostors[r])
+        for r in range(n if has_genuine and short < left else 0):
+            if crossed[r] or _is_short(accepted[r], matched[r], genuine[r], impostors[r]):
+                continue
+            counts[r, 0], counts[r, 1] = accepted[r], matched[r]
+            counts[r, 2], counts[r, 3] = before[0, r], before[1, r]
+            if not _is_short(before[0, r], before[1, r], genuine[r], impostors[r]):
+                # Impostors alone had brought the rates together, along a level stretch.
+                counts[r, 0], counts[r, 1], counts[r, 3] = before[0, r], impostors[r], 0
+            crossed[r] = True
+            left -= 1
         start = stop
-    return counts, not left
+    return left == 0
+
+
+@njit(inline="always")
+def _is_short(accepted: int, matched: int, genuine: int, impostors: int) -> bool:
+    """Whether the FMR is still under the FNMR."""
+    return matched * genuine + accepted * impostors < genuine * impostors

@@ -1,23 +1,12 @@
-"""The loops of Tan and Triggs' normalisation.
-
-The C library's `pow` and `tanh` take one value at a time. The series here are as accurate, to a few
-units of rounding, and are plain arithmetic that the compiler vectorises on any processor.
-"""
-
-from math import factorial, log, sqrt
+"""The loops of Tan and Triggs' normalisation."""
 
 import numpy as np
 from numba import njit
 
 from sweep.arrays import Floats
+from sweep.series import exp, expm1, log
 
 _OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
-
-_LOG_2 = log(2)
-_EXPM1_SERIES = tuple(1 / factorial(n) for n in range(13, 0, -1))
-_ATANH_SERIES = tuple(1 / n for n in range(19, 0, -2))
-_BITS_OF_ROOT_HALF = int(np.float64(sqrt(0.5)).view(np.int64))
-_ROUNDER = 1.5 * 2**52  # adding it rounds to an integer, which is then in the sum's lowest bits
 
 
 @njit(**_OPTIONS)
@@ -112,14 +101,14 @@ def equalize_contrast(values: Floats, alpha: float, tau: float, powers: Floats) 
     """Rescale `values` twice and squash them, in place. `powers` is working space."""
     for i in range(len(values)):
         size = abs(values[i])
-        powers[i] = _exp(alpha * _log(size)) if size > 1e-300 else 0.0
+        powers[i] = exp(alpha * log(size)) if size > 1e-300 else 0.0
     # A power of a rescaled, capped value is the rescaled, capped power, so one pass of powers
     # serves both means, and the first rescaling only moves the cap.
     cap = tau**alpha * _capped_mean(powers, np.inf)
     divisor = max(_capped_mean(powers, cap) ** (1 / alpha), 1e-300)
     scale = 2 / (tau * divisor)
     for i in range(len(values)):
-        grown = _expm1(min(abs(values[i]) * scale, 40.0))  # tanh is 1 long before
+        grown = expm1(min(abs(values[i]) * scale, 40.0))  # tanh is 1 long before
         values[i] = np.copysign(tau * (grown / (grown + 2)), values[i])
 
 
@@ -129,43 +118,3 @@ def _capped_mean(values: Floats, cap: float) -> float:
     for i in range(len(values)):
         total += min(values[i], cap)
     return total / len(values)
-
-
-@njit(inline="always")
-def _log(x: float) -> float:
-    """The logarithm of a positive, normal number, by its exponent and a series for the rest."""
-    bits = np.float64(x).view(np.int64)
-    exponent = (bits - _BITS_OF_ROOT_HALF) >> 52
-    rest = np.int64(bits - (exponent << 52)).view(np.float64)
-    ratio = (rest - 1) / (rest + 1)
-    return np.int32(exponent) * _LOG_2 + 2 * ratio * _polynomial(_ATANH_SERIES, ratio * ratio)
-
-
-@njit(inline="always")
-def _exp(x: float) -> float:
-    power_of_two, excess = _split_exp(min(max(x, -700.0), 700.0))
-    return power_of_two * excess + power_of_two
-
-
-@njit(inline="always")
-def _expm1(x: float) -> float:
-    power_of_two, excess = _split_exp(x)
-    return power_of_two * excess + (power_of_two - 1)
-
-
-@njit(**_OPTIONS, fastmath={"contract"}, forceinline=True)
-def _split_exp(x: float) -> tuple[float, float]:
-    """A power of two p and a small e such that exp(x) = p (1 + e), for |x| up to 700."""
-    rounded = x * (1 / _LOG_2) + _ROUNDER
-    rest = x - (rounded - _ROUNDER) * _LOG_2
-    power_of_two = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
-    return power_of_two, rest * _polynomial(_EXPM1_SERIES, rest)
-
-
-@njit(**_OPTIONS, fastmath={"contract"}, forceinline=True)
-def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    """Horner's rule, from the highest power's coefficient."""
-    total = coefficients[0]
-    for n in range(1, len(coefficients)):
-        total = total * x + coefficients[n]
-    return total
