@@ -12,6 +12,11 @@ class Handle:
     """A value that a runner holds, or will hold."""
 
     reference: Any
+    place: int | None = None  # in the list that is referred to, if it stands for one item of that
+
+    def item(self, place: int) -> "Handle":
+        """The list is still stored and moved whole, which costs less than many small values do."""
+        return Handle(self.reference, place)
 
 
 @dataclass(frozen=True)
@@ -35,10 +40,13 @@ class Runner(Protocol):
     def call_for_several(
         self, count: int, stage: Callable[..., Any], what: str, memory: int, *inputs: Any
     ) -> list[Handle]:
-        """The same for a stage that returns a list, with a handle for each item."""
+        """The same for a stage that returns a list, whose items are stored apart."""
 
     def attempted(self, jobs: Iterable[tuple[Key, Handle]]) -> Iterator[tuple[Key, Any]]:
-        """The jobs' values, or their `Failure`s, as they finish. Jobs are drawn as needed."""
+        """The jobs' values, or their `Failure`s, as they finish. Jobs are drawn as needed.
+
+        Their handles come straight from `call` or `call_for_several`.
+        """
 
     def completed(self, jobs: Iterable[tuple[Key, Handle]]) -> Iterator[tuple[Key, Any]]:
         """The same, but a failure raises `SweepError`."""

@@ -32,6 +32,9 @@ QUICK_START = {
     # Workers start with the node. If tasks came first, Ray would start more than it can use.
     "RAY_enable_worker_prestart": "1",
     "RAY_event_stats": "0",
+    # The C library would hand each freed array back to the system, to be faulted in again.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**27),
 }
 QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 

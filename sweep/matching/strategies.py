@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from copy import copy
-from functools import cache, partial
 from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple, Self
 
@@ -66,7 +65,20 @@ class Scorer:
 
     def scores(self, probes: Floats, views: Collection[View]) -> Iterator[tuple[View, Floats]]:
         """Each view's matrix (probes, subjects), in any order. Read only: views may share one."""
-        for group, found in self._combine(views, partial(self._compare, probes)):
+        return self.scores_of_pieces(lambda: [probes], views)
+
+    def scores_of_pieces(
+        self, pieces: Callable[[], Iterable[Floats]], views: Collection[View]
+    ) -> Iterator[tuple[View, Floats]]:
+        """The same for probes that come in runs. `pieces` may be called several times."""
+
+        def compare(span: Span, targets: set[str]) -> Comparisons:
+            first, *rest = (self._compare(probes, span, targets) for probes in pieces())
+            if not rest:
+                return first
+            return {name: np.concatenate([own[name] for own in (first, *rest)]) for name in first}
+
+        for group, found in self._combine(views, compare):
             yield from self._finish(group, found)
 
     def pair_scores(
@@ -170,12 +182,16 @@ class Scorer:
 
     def _finish(self, views: list[View], found: Comparisons) -> Iterator[tuple[View, Floats]]:
         """Apply the poolings, then the cohort norms."""
-        pooled = cache(lambda pooling: self.pooling.pool(pooling, found[_pooled_from(pooling)]))
-        t_statistics = cache(lambda top: CohortStatistics.of(found["cohort"], 1, top))
+        pooled = {
+            pooling: self.pooling.pool(pooling, found[_pooled_from(pooling)])
+            for pooling in {view.pooling for view in views}
+        }
+        tops = {view.cohort_top for view in views if view.cohort_norm in ("t", "s")}
+        t_statistics = {top: CohortStatistics.of(found["cohort"], 1, top) for top in tops}
         for view in views:
-            scores, normed = pooled(view.pooling), []
+            scores, normed = pooled[view.pooling], []
             if view.cohort_norm in ("t", "s"):
-                normed.append(t_statistics(view.cohort_top).standardise(scores))
+                normed.append(t_statistics[view.cohort_top].standardise(scores))
             if view.cohort_norm in ("z", "s"):
                 normed.append(self.z_statistics[_without_norm(view)].standardise(scores))
             if view.cohort_norm == "s":

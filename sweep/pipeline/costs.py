@@ -5,7 +5,7 @@ which could finish is never refused. Users' own classes are costed as PCA, or as
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from math import prod
 from statistics import mean
@@ -18,6 +18,7 @@ from sweep.pipeline.chains import Chain
 from sweep.pipeline.fits import fit_serving, largest_dims
 from sweep.pipeline.fold_moments import moments_bytes, shared_folds
 from sweep.pipeline.grid import Grid
+from sweep.pipeline.streaming import score_bytes, streamed
 from sweep.pipeline.study import Study
 from sweep.pipeline.tiling import seconds_per_fusion_row
 from sweep.protocol.scenario import Matchup
@@ -65,7 +66,7 @@ class Cost:
     Attributes:
         features: the bytes that each named chain adds. Ray keeps them to the end of the run.
         scores: the bytes of fusion members' scores in one probe set and repeat.
-        nodes: the bytes of bases and projections that are kept at once.
+        nodes: the bytes of bases, projections and streamed scores that are kept at once.
     """
 
     seconds: float = 0
@@ -80,7 +81,10 @@ class Cost:
         for grid, own in zip(grids, left, strict=True):
             if own.singles or own.fusions:
                 chains += cost._add_grid(grid, own)
-        cost._add_features(grids[0].study, chains)
+        study = grids[0].study
+        streams = streamed(study, (config for grid in grids for config in grid.configs))
+        cost._add_features(study, chains, {study.chain_of(config).key for config in streams})
+        cost.nodes += score_bytes(study, len(streams)) if chains else 0
         cost.seconds += START if cost.seconds else 0
         return cost
 
@@ -93,17 +97,21 @@ class Cost:
     def memory(self) -> int:
         return START_BYTES + self.stored + self.nodes + self.largest.size
 
-    def _add_features(self, study: Study, chains: Sequence[Chain]) -> None:
-        """Each distinct beginning of a chain is computed and kept once, for every image in use."""
-        seen = set()
-        for chain in chains:
+    def _add_features(self, study: Study, chains: Sequence[Chain], streams: Set[str]) -> None:
+        """Each distinct beginning of a chain is computed once, for every image in use.
+
+        It is kept too, but for the probes of the chains whose keys are in `streams`.
+        """
+        seen, inputs = set(), study.inputs
+        for chain in sorted(chains, key=lambda chain: chain.key in streams):
+            kept = inputs.enrolling_images if chain.key in streams else inputs.used_images
             while chain.links and chain.key not in seen:
                 seen.add(chain.key)
                 link, (taken, given) = chain.links[-1], chain.layouts[-2:]
                 seconds = 0 if link.own else STEPS[link.name].seconds(taken, **link.params)
-                images = len(study.inputs.used_images)
-                self.seconds += images * (seconds + COPY * (taken.size + 2 * given.size))
-                self.features[str(chain.name)] += 8 * images * given.size
+                seconds += COPY * (taken.size + 2 * given.size)
+                self.seconds += len(inputs.used_images) * seconds
+                self.features[str(chain.name)] += 8 * len(kept) * given.size
                 chain = chain.shortened()
 
     def _add_grid(self, grid: Grid, left: Left) -> list[Chain]:
@@ -176,8 +184,7 @@ class Cost:
             values = held * probes[0]
         elif MATCHERS[str(config.matcher)].is_distance:
             seconds += sum(probes) * gallery * (PRODUCT * width + COPY)
-            # Features that are not projected are compared in pieces.
-            values = gallery * held + max(probes) * (gallery if method.learns else subjects)
+            values = gallery * (held + max(probes))
         else:
             seconds += PRODUCT * width * (gallery**2 / 2 + subjects * (gallery + sum(probes)))
             seconds += SVM * subjects * gallery**2

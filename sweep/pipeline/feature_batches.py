@@ -1,14 +1,14 @@
 """The chains' outputs, computed in batches of images that serve every repeat."""
 
 from functools import cached_property
-from math import ceil, prod
+from math import ceil
 
 import numpy as np
 
 from sweep.arrays import Indices
 from sweep.pipeline import stages
 from sweep.pipeline.chains import Chain
-from sweep.pipeline.selection import Selection
+from sweep.pipeline.selection import PIECE_ITEMS, Selection
 from sweep.pipeline.study import Study
 from sweep.runner import Handle, Runner
 
@@ -27,19 +27,30 @@ class FeatureBatches:
     def select(self, chain: Chain, rows: Indices) -> Selection:
         """What a chain gives for these rows of the image table."""
         if not chain.links:
-            if chain.source not in self._sources:
-                self._sources[chain.source] = self._runner.share(self._study.source(chain.source))
-            return Selection.of(self._sources[chain.source], rows)
-        batch_of, place = np.divmod(self._position[rows], self._batch_size(chain))
-        numbers, batch_of = np.unique(batch_of, return_inverse=True)
+            return Selection.of(self._source(chain), rows)
+        starts, positions = self._starts(chain), self._position[rows]
+        number_of = np.searchsorted(starts, positions, "right") - 1
+        numbers, batch_of = np.unique(number_of, return_inverse=True)
         # Even no rows need one batch, which tells their shape.
-        return Selection([self._batch(chain, n) for n in numbers.tolist() or [0]], batch_of, place)
+        batches = [self._batch(chain, number) for number in numbers.tolist() or [0]]
+        return Selection(batches, batch_of, positions - starts[number_of])
+
+    def source_runs(self, chain: Chain, rows: Indices) -> list[Selection]:
+        """What the chain starts from for these rows, in runs of whole pieces that suit a task."""
+        size = PIECE_ITEMS * max(1, round(self._batch_size(chain) / PIECE_ITEMS))
+        runs = (rows[start : start + size] for start in range(0, len(rows), size))
+        return [Selection.of(self._source(chain), run) for run in runs]
+
+    def _source(self, chain: Chain) -> Handle:
+        if chain.source not in self._sources:
+            self._sources[chain.source] = self._runner.share(self._study.source(chain.source))
+        return self._sources[chain.source]
 
     def _batch(self, chain: Chain, number: int) -> Handle:
         if (chain.key, number) not in self._batches:
-            size, link = self._batch_size(chain), chain.links[-1]
-            rows = self._study.inputs.used_images[number * size : (number + 1) * size]
-            memory = 16 * size * sum(prod(layout.shape) for layout in chain.layouts[-2:])
+            start, stop = self._starts(chain)[number : number + 2]
+            rows, link = self._study.inputs.used_images[start:stop], chain.links[-1]
+            memory = 16 * len(rows) * sum(layout.size for layout in chain.layouts[-2:])
             what = f"The step {link.name} of the features '{chain.name}'"
             items = self.select(chain.shortened(), rows)
             self._batches[chain.key, number] = self._runner.call(
@@ -47,9 +58,18 @@ class FeatureBatches:
             )
         return self._batches[chain.key, number]
 
+    def _starts(self, chain: Chain) -> Indices:
+        """Of each batch among the used images, and then their end.
+
+        Images that only probe have batches of their own, which are not computed if they stream.
+        """
+        inputs, size = self._study.inputs, self._batch_size(chain)
+        enrolling, used = len(inputs.enrolling_images), len(inputs.used_images)
+        return np.r_[0:enrolling:size, enrolling:used:size, used]
+
     def _batch_size(self, chain: Chain) -> int:
         images = len(self._study.inputs.used_images)
-        return max(ceil(BATCH_VALUES / prod(chain.layouts[0].shape)), ceil(images / MOST_BATCHES))
+        return max(ceil(BATCH_VALUES / chain.layouts[0].size), ceil(images / MOST_BATCHES))
 
     @cached_property
     def _position(self) -> Indices:

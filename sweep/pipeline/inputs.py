@@ -1,5 +1,6 @@
 """An experiment's data, loaded and checked: images, scenarios, embeddings and outside scores."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -85,14 +86,23 @@ class Inputs:
         return range(len(self.scenarios) // len(self.cases))
 
     @cached_property
+    def enrolling_images(self) -> Indices:
+        """The rows of the image table that train, enrol or are the cohort in some scenario."""
+        roles = dict.fromkeys(m.roles for s in self.design.scenarios for m in s.matchups)
+        return self._each_once(rows for r in roles for rows in (r.train, r.gallery, r.cohort))
+
+    @cached_property
     def used_images(self) -> Indices:
-        """The rows of the image table that have a role, in the order of their first use."""
+        """Those rows, and then the rows that only probe."""
+        probes = [m.probes for scenario in self.design.scenarios for m in scenario.matchups]
+        return self._each_once([self.enrolling_images, *probes])
+
+    def _each_once(self, row_sets: Iterable[Indices]) -> Indices:
+        """In the order of their first use."""
         seen, firsts = np.zeros(len(self.dataset.table) if self.dataset else 0, bool), []
-        for matchup in (m for scenario in self.design.scenarios for m in scenario.matchups):
-            roles = matchup.roles
-            for rows in (roles.train, roles.gallery, roles.cohort, matchup.probes):
-                firsts.append(rows[~seen[rows]])
-                seen[rows] = True
+        for rows in row_sets:
+            firsts.append(rows[~seen[rows]])
+            seen[rows] = True
         return np.concatenate(firsts)
 
     @property

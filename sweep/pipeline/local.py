@@ -34,7 +34,8 @@ class LocalRunner:
         return without_failures(self.attempted(jobs))
 
     def value(self, handle: Handle) -> Any:
-        return next(self.completed([(None, handle)]))[1]
+        [(_, value)] = self.completed([(None, handle)])
+        return value if handle.place is None else value[handle.place]
 
     @staticmethod
     def _result(task: Task, handles: list[Handle]) -> Any:

@@ -3,7 +3,7 @@
 The routes differ in their last bits, so which is taken never depends on the dimensions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,8 @@ FEW_TRAINING_IMAGES = 256  # products with this many cost as much as projecting 
 
 def project(
     bases: Sequence[Any], selections: Sequence[Selection], training: Selection | None = None
-) -> list[Floats]:
-    """Each basis's features of the first selection, then of the second, and so on.
+) -> list[list[Floats]]:
+    """For each selection, each basis's features of it.
 
     Args:
         bases: of one method. They share the work of expanding the pixels.
@@ -27,7 +27,7 @@ def project(
     """
     if training is not None and all(_is_faster_by_products(basis, training) for basis in bases):
         return _by_products(bases, selections, training)
-    return [features for selection in selections for features in _by_axes(bases, selection)]
+    return [_by_axes(bases, selection) for selection in selections]
 
 
 def _is_faster_by_products(basis: Any, training: Selection) -> bool:
@@ -39,23 +39,24 @@ def _is_faster_by_products(basis: Any, training: Selection) -> bool:
 
 def _by_products(
     bases: Sequence[VectorBasis], selections: Sequence[Selection], training: Selection
-) -> list[Floats]:
+) -> list[list[Floats]]:
     rows = [selection.place for selection in selections]
     products = training.batches[0].products(np.concatenate(rows), training.place)
     each = np.split(products, np.cumsum([len(own) for own in rows[:-1]], dtype=int))
-    return [basis.from_products(own) for own in each for basis in bases]
+    return [[basis.from_products(own) for basis in bases] for own in each]
 
 
 def _by_axes(bases: Sequence[Any], selection: Selection) -> list[Floats]:
-    if not (count := len(selection.place)):  # the gallery of a pair list
+    if not len(selection.place):  # the gallery of a pair list
         return [basis.transform(np.ones((1, *selection.item_shape)))[:0] for basis in bases]
-    source, size, found = selection.batches[0], bases[0].batch_size, []
-    for span in (slice(start, start + size) for start in range(0, count, size)):
-        if isinstance(source, Pixels) and isinstance(bases[0], Basis):
-            rows = selection.place[span]
-            batch = source.take(rows, divided=False), source.divisor[rows]
-            found.append([basis.transform(*batch) for basis in bases])
-        else:
-            items = selection.take(span)
-            found.append([basis.transform(items) for basis in bases])
-    return [np.concatenate(batches) for batches in zip(*found, strict=True)]
+    source, size = selection.batches[0], bases[0].batch_size
+    batches: Iterator[tuple[Floats, ...]]
+    if not isinstance(bases[0], Basis):  # a user's class may overwrite its input
+        batches = ((selection.take(span),) for span in selection.spans(size))
+    elif isinstance(source, Pixels):
+        row_sets = (selection.place[span] for span in selection.spans(size))
+        batches = ((source.take(rows, divided=False), source.divisor[rows]) for rows in row_sets)
+    else:
+        batches = ((items,) for items in selection.pieces(size))
+    found = [[basis.transform(*batch) for basis in bases] for batch in batches]
+    return [np.concatenate(own) for own in zip(*found, strict=True)]

@@ -250,7 +250,8 @@ def _perform(stage: Callable[..., Any], what: str, *inputs: Any) -> Any:
 def _projected(basis: Any, items: Floats) -> Floats:
     if basis is None:
         return items.reshape(len(items), -1)
-    return project([basis], [Selection.of(items, np.arange(len(items)))])[0]
+    [[features]] = project([basis], [Selection.of(items, np.arange(len(items)))])
+    return features
 
 
 def _subject_name(subject: object) -> str:

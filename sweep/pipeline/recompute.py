@@ -110,7 +110,9 @@ class Recomputer:
     def basis(self, config: Config, case: Case) -> Any:
         """A configuration's basis in the first repeat."""
         roles = self.study.inputs.scenarios[case, 0].matchups[0].roles
-        return (basis := self._graph([config]).basis(config, roles)) and self._runner.value(basis)
+        return (
+            basis := self._graph([config]).subspaces.basis(config, roles)
+        ) and self._runner.value(basis)
 
     @cached_property
     def study(self) -> Study:
@@ -149,7 +151,7 @@ class Recomputer:
 
     def _member(self, graph: Graph, config: Config, roles: Roles) -> Member:
         runner, what, study = self._runner, f"Enrolling {config.title()}", self.study
-        inputs = graph.basis(config, roles), graph.enrolment([config], roles)
+        inputs = graph.subspaces.basis(config, roles), graph.enrolment([config], roles)
         chain, method = study.chain_of(config), study.methods[config.method]
         return runner.value(runner.call(Member.fit, what, 0, config, chain, method, *inputs))
 

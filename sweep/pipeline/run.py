@@ -23,6 +23,7 @@ from sweep.storage.rows import member_axes
 from sweep.storage.stored import Stored
 
 if TYPE_CHECKING:
+    from sweep.evaluation.regression import Regression
     from sweep.pipeline.graph import Graph
 
 Jobs = Iterator[tuple[Block, Handle]]
@@ -47,7 +48,7 @@ class Run:
         grids = self._single_rows(grids)
         fusions = wanted_fusions(grids, self.output.stored())
         self._fusion_rows(fusions)
-        self._winners([*(grid.singles(self.record) for grid in grids), *fusions])
+        self._winners(grids, fusions)
         return self.output.stored()
 
     def _fit(self) -> list[Grid]:
@@ -70,7 +71,7 @@ class Run:
     def _single_rows(self, grids: list[Grid]) -> list[Grid]:
         """Returns the grids less the configurations that failed."""
         missing = self.output.make_room("single", [grid.singles(self.record) for grid in grids])
-        results = self.runner.attempted(self._single_jobs(missing))
+        results = self.runner.attempted(self._single_jobs(missing, grids))
         if suspects := [block for block, _ in self._store("single", missing, results)]:
             grids = self._without_failed(grids, suspects)
             self.output.make_room("single", [grid.singles(self.record) for grid in grids])
@@ -114,13 +115,16 @@ class Run:
             for _, failure in list(self._store("fusion", missing, self.runner.attempted(jobs))):
                 raise SweepError(f"{failure.reason}\nThe other rows are kept.") from failure.cause
 
-    def _winners(self, blocks: list[Block]) -> None:
+    def _winners(self, grids: list[Grid], fusions: list[Block]) -> None:
+        blocks = [*(grid.singles(self.record) for grid in grids), *fusions]
         if self.output.has_winners_of(blocks):
             return self.output.finish(blocks)
         from sweep.pipeline.winners import choose_and_save_winners
 
         self.output.begin()
-        summary = choose_and_save_winners(self.output.stored(), self._graph)
+        summary = choose_and_save_winners(
+            self.output.stored(), self._graph, self._regressions(grids)
+        )
         self.output.note_reads(self.runner.reads)
         self.output.finish(blocks, summary)
 
@@ -152,12 +156,21 @@ class Run:
     def _fit_jobs(self, trials: Iterable[TrialFit]) -> Iterator[tuple[TrialFit, Handle]]:
         for _, of_one_repeat in groupby(trials, lambda trial: trial.roles):
             for trial in of_one_repeat:
-                yield trial, self._graph.report_fit(trial.fit, trial.roles)
+                yield trial, self._graph.subspaces.report_fit(trial.fit, trial.roles)
             self._graph.end_repeat()
 
-    def _single_jobs(self, blocks: list[Block]) -> Jobs:
+    def _single_jobs(self, blocks: list[Block], grids: list[Grid]) -> Jobs:
+        regressions = self._regressions(grids)
         for block in self._by_repeat(blocks):
-            yield from self._graph.single_rows(block, self._configs, self._scenarios(block))
+            scenarios = self._scenarios(block)
+            regression = regressions.get(scenarios[0].case)
+            yield from self._graph.single_rows(block, self._configs, scenarios, regression)
+
+    def _regressions(self, grids: list[Grid]) -> dict[Case, "Regression"]:
+        from sweep.pipeline.winners import regression_for
+
+        found = ((grid, regression_for(grid, self.record)) for grid in grids)
+        return {case: own for grid, own in found if own for case in grid.cases}
 
     def _fusion_jobs(self, blocks: list[Block], total_rows: int, box: DropBox) -> Jobs:
         from sweep.pipeline.fusion import fusion_rows

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -26,10 +26,10 @@ from sweep.storage.configs import Config
 from sweep.storage.rows import empty_columns, encode_block, fill_columns
 
 Scores = Mapping[Config, Floats]
-Features = Floats | Selection  # (images, features), or a chain's output that is matched as it is
+Features = Floats | Selection  # (images, features), or items that are matched in pieces
 
 STEP_VALUES = 2**16  # a step takes its input in pieces that stay in the cache
-PIECE_VALUES = 2**21  # of unprojected features, how many are copied out and scored at once
+PIECE_VALUES = 2**21  # of a selection's features, how many are scored at once
 MEASURED_AT_ONCE = 2**19  # scores: a call to `measure` costs as much as a small probe set
 
 
@@ -38,8 +38,8 @@ def apply_step(link: Any, items: Selection, shape: tuple[int, ...]) -> Floats:
     if link.own:
         return link.apply(items.take())
     results, size = np.empty((len(items.place), *shape)), 1 + STEP_VALUES // prod(items.item_shape)
-    for at in range(0, len(results), size):
-        results[at : at + size] = link.apply(items.take(slice(at, at + size)))
+    for span, piece in zip(items.spans(size), items.pieces(size), strict=True):
+        results[span] = link.apply(piece)
     return results
 
 
@@ -81,9 +81,10 @@ class Enrolled:
         if pairs is not None:
             found = self.scorer.pair_scores(_matrix(features), pairs, wanted)
         elif isinstance(features, Selection):
-            pieces = features.pieces(1 + PIECE_VALUES // prod(features.item_shape))
-            scored = [dict(self.scorer.scores(_matrix(piece), wanted)) for piece in pieces]
-            found = ((view, np.concatenate([own[view] for own in scored])) for view in wanted)
+            size = 1 + PIECE_VALUES // prod(features.item_shape)
+            found = self.scorer.scores_of_pieces(
+                lambda: map(_matrix, features.pieces(size)), wanted
+            )
         else:
             found = self.scorer.scores(features, wanted)
         for view, scores in found:
@@ -174,7 +175,10 @@ class KeptScores(NamedTuple):
         return (found for scores in self.scored for found in scores.items())
 
 
-Source = Matching | OutsideScores | KeptScores
+class Source(Protocol):
+    """Where a task gets some configurations' scores from."""
+
+    def vectors(self, trials: Trials) -> Iterator[tuple[Config, Floats]]: ...
 
 
 class Scoring(NamedTuple):

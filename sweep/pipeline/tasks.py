@@ -23,6 +23,10 @@ class _Slot:
     """Stands in a task's inputs for the value of its handle with this number."""
 
     number: int
+    place: int | None
+
+    def filled(self, values: Sequence[Any]) -> Any:
+        return values[self.number] if self.place is None else values[self.number][self.place]
 
 
 @dataclass(frozen=True)
@@ -46,15 +50,20 @@ class Task:
     def of(
         cls, stage: Callable[..., Any], what: str, inputs: tuple[Any, ...], count: int | None
     ) -> tuple[Self, list[Handle]]:
-        slots: dict[Handle, _Slot] = {}
-        inputs = _mapped(inputs, Handle, lambda own: slots.setdefault(own, _Slot(len(slots))))
-        return cls(stage, what, inputs, count), list(slots)
+        numbered: dict[int, tuple[int, Handle]] = {}
+
+        def slot(handle: Handle) -> _Slot:
+            number, _ = numbered.setdefault(id(handle.reference), (len(numbered), handle))
+            return _Slot(number, handle.place)
+
+        task = cls(stage, what, _mapped(inputs, Handle, slot), count)
+        return task, [handle for _, handle in numbered.values()]
 
     def perform(self, *given: Any) -> Any:
         """Run the stage on its handles' values. A list of one item is returned as that item."""
         with recording() as reads:
             values = [untraced(value, reads) for value in given]
-            inputs = _mapped(self.inputs, _Slot, lambda slot: values[slot.number])
+            inputs = _mapped(self.inputs, _Slot, lambda slot: slot.filled(values))
             result = perform(self.stage, self.what, *inputs)
         reads = {owner: states for owner, states in reads.items() if states}
         items = [Traced(x, reads) if reads else x for x in (result if self.count else [result])]

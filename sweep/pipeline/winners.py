@@ -9,7 +9,7 @@ from sweep.evaluation.fusers import LogisticBaseline
 from sweep.evaluation.regression import Regression, regression_members
 from sweep.evaluation.winners import Question, evaluate
 from sweep.pipeline.graph import Graph
-from sweep.pipeline.regression import score_with_regression
+from sweep.pipeline.grid import Grid
 from sweep.protocol.named_trials import NamedTrials
 from sweep.protocol.scenario import Case, Scenario
 from sweep.runner import Handle, Runner
@@ -73,6 +73,13 @@ def system_of(stored: Stored, which: str | None, case: Case, repeat: int) -> Any
     return LogisticBaseline(tuple(Config.of(best[name].config_in(repeat)) for name in methods))
 
 
+def regression_for(grid: Grid, record: Record) -> Regression | None:
+    """The one over a grid's fused methods, if they have enough configurations."""
+    by_method = [grid.by_method[method] for method in grid.members]
+    members = regression_members(by_method, [s.named.trials for s in grid.scenarios])
+    return regression_of(record, members) if members else None
+
+
 def regression_of(record: Record, members: Sequence[Config]) -> Regression:
     """A regression whose `config_id` changes with its members, and with their code and files."""
     config_id = f"{REGRESSION}-{digest([record.label(member) for member in members])}"
@@ -85,20 +92,18 @@ def scores_of(
     """As `Graph.scores`, but the regression's `config` may be among the configurations."""
     if not regression or regression.config not in configs:
         return graph.scores(configs, scenario)
-    others = [config for config in configs if config != regression.config]
-    scored = list(dict.fromkeys([*others, *regression.members]))
-    what = f"Fitting a {regression.title()}"
-    memory = 8 * (len(scored) + 16) * len(scenario.named.trials)
-    inputs = regression, others, graph.scoring(scored, scenario)
-    return dict.fromkeys(configs, graph.runner.call(score_with_regression, what, memory, *inputs))
+    others = graph.scores([config for config in configs if config != regression.config], scenario)
+    return others | {regression.config: graph.regression(regression, scenario)}
 
 
-def choose_and_save_winners(stored: Stored, graph: Graph) -> Summary:
+def choose_and_save_winners(
+    stored: Stored, graph: Graph, regressions: Mapping[Case, Regression]
+) -> Summary:
     """A run's winners. Their scores and trials are saved, and listed in the record."""
     record, runner, scenarios = stored.record, graph.runner, graph.study.inputs.scenarios
     unsaved: deque[tuple[SavedScores, Handle]] = deque()
     names: set[str] = set()
-    regressions, last_round = _regressions(stored, graph), None
+    last_round = None
 
     def save_all_but(count: int) -> None:
         due = (unsaved.popleft() for _ in range(len(unsaved) - count))
@@ -123,17 +128,3 @@ def choose_and_save_winners(stored: Stored, graph: Graph) -> Summary:
     save_all_but(0)
     record.saved_scores = sorted(names)
     return summary
-
-
-def _regressions(stored: Stored, graph: Graph) -> dict[Case, Regression]:
-    """Each case's regression over the fused methods. Cases of one size have the same members."""
-    record = stored.record
-    regressions: dict[Case, Regression] = {}
-    for enrol in record.sizes if record.members else ():
-        cases = [case for case in record.cases if case.enrol == enrol]
-        configs = list(map(Config.of, stored.ranking(cases[0]).singles()))
-        by_method = [[c for c in configs if c.method == method] for method in record.members]
-        scenarios = [s for s in graph.study.inputs.design.scenarios if s.case.enrol == enrol]
-        if members := regression_members(by_method, [s.named.trials for s in scenarios]):
-            regressions |= dict.fromkeys(cases, regression_of(record, members))
-    return regressions

@@ -32,6 +32,10 @@ class Roles:
     def key(self) -> str:
         return digest(self.train, self.train_labels, self.gallery, self.gallery_labels, self.cohort)
 
+    @cached_property
+    def train_key(self) -> str:
+        return digest(self.train)
+
 
 @dataclass(frozen=True, eq=False)
 class Matchup:

@@ -174,3 +174,8 @@ def combination_id(norm: str, members: Sequence[Config]) -> str:
 
 def weights_id(weights: Sequence[float]) -> str:
     return "_".join(map(_number, weights))
+
+
+def span_of(configs: Sequence[Config]) -> str:
+    """Names a task's configurations in messages."""
+    return configs[0].config_id + (f" to {configs[-1].config_id}" if configs[1:] else "")

@@ -19,7 +19,8 @@ CHAINS = {
     "light": ["tan_triggs"],
     "texture": ["tan_triggs", {"step": "lbp", "grid": [2, 4]}],
 }
-FEATURES = SMALL | {"features": CHAINS, "methods": {"raw": {}}, "fusion": {}}
+STREAMED = SMALL | {"features": CHAINS, "methods": {"raw": {}}, "fusion": {}}
+FEATURES = STREAMED | {"protocol": SMALL["protocol"] | {"order": "random", "repeats": 2}}
 
 
 class Weighing(LocalRunner):
@@ -60,6 +61,11 @@ def test_features_are_counted_as_a_run_holds_them_and_only_for_what_is_left(tmp_
     assert more.cost.features == {
         "unit": 8 * 20 * 18 * len(whole.grids[0].study.inputs.used_images)
     }
+
+
+def test_streamed_probes_features_are_not_counted(tmp_path):
+    stored, streamed = (sweep.plan(own, tmp_path) for own in (FEATURES, STREAMED))
+    assert streamed.cost.stored == finish(streamed).feature_bytes < stored.cost.stored / 5
 
 
 def test_time_grows_in_proportion_to_the_repeats(tmp_path):

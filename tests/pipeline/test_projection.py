@@ -19,7 +19,7 @@ def test_every_route_gives_the_bases_own_features(name, kind):
 
     def features(dim):
         basis = METHODS[name].fit(training.take(), np.arange(80) // 2, dim, {})
-        return basis, *project([basis], [probes, nobody], training)
+        return basis, *(own for [own] in project([basis], [probes, nobody], training))
 
     basis, found, empty = features(36)
     np.testing.assert_allclose(found, basis.transform(probes.take()), rtol=0, atol=1e-11)

@@ -149,10 +149,10 @@ def test_a_long_pair_list_takes_other_tasks_to_the_same_results(tmp_path, monkey
     pair_list(tmp_path).assign(fold=lambda pairs: pairs.fold % 2).to_csv(tmp_path / "two.csv")
     protocol, few = {"pairs": tmp_path / "two.csv"}, {"features": {"plain": []}}
     usual = run(tmp_path / "usual", "pairs", protocol, **few)
-    monkeypatch.setattr("sweep.pipeline.graph.LONG_LIST", 0)
+    monkeypatch.setattr("sweep.pipeline.long_lists.LONG_LIST", 0)
     monkeypatch.setattr("sweep.evaluation.winners.MANY_TRIALS", 0)
     for kept_bytes in (0, 10**9):
-        monkeypatch.setattr("sweep.pipeline.graph.KEPT_BYTES", kept_bytes)
+        monkeypatch.setattr("sweep.pipeline.long_lists.KEPT_BYTES", kept_bytes)
         long = run(tmp_path / str(kept_bytes), "pairs", protocol, **few)
         assert_same_rows(long.folder, usual.folder)
         assert long.answer() == usual.answer()

@@ -1,0 +1,176 @@
+"""The graph's nodes from images to the features that are matched: bases and projections."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from sweep.arrays import Indices
+from sweep.digest import digest
+from sweep.pipeline import stages
+from sweep.pipeline.costs import feature_count
+from sweep.pipeline.feature_batches import FeatureBatches
+from sweep.pipeline.fits import fit_of, fit_serving, largest_dims
+from sweep.pipeline.fold_moments import fit_folds, moments_bytes, moments_of, shared_folds
+from sweep.pipeline.kept import Keeper, Nodes
+from sweep.pipeline.own import OwnMethod
+from sweep.pipeline.projection import project
+from sweep.pipeline.selection import Selection
+from sweep.pipeline.streaming import is_matched_in_pieces
+from sweep.pipeline.study import Study
+from sweep.protocol.scenario import Roles
+from sweep.runner import Handle, Runner
+from sweep.storage.configs import Config
+
+BASES_PER_TASK = 8
+
+
+class Subspaces:
+    """A *fit* is the part of a configuration that decides its basis.
+
+    Args:
+        configs: all that may be asked for, which fixes the size of the nested methods' fits.
+    """
+
+    def __init__(
+        self, study: Study, runner: Runner, configs: Iterable[Config], keeper: Keeper
+    ) -> None:
+        self._study, self._runner, self._keeper = study, runner, keeper
+        self.features = FeatureBatches(study, runner)
+        self._largest = largest_dims(configs)
+        self._moments: Nodes = {}
+        self._bases: Nodes = {}
+        self._projections: Nodes = {}
+
+    def apart(self, keeper: Keeper) -> "Subspaces":
+        """A copy that shares the features and bases, and no projection."""
+        other = copy(self)
+        other._keeper, other._projections = keeper, {}
+        return other
+
+    def fit_for(self, config: Config) -> Config:
+        return fit_serving(config, self._study.methods[config.method].nested, self._largest)
+
+    def family(self, config: Config) -> Config:
+        """The same for fits that may share tasks. A user's transformer may be slow, so never."""
+        is_own = isinstance(self._study.learner(config.method), OwnMethod)
+        return fit_of(config, config.dim if is_own else None)
+
+    def basis(self, config: Config, roles: Roles) -> Handle | None:
+        """None for a method that learns nothing."""
+        if not self._study.methods[config.method].learns:
+            return None
+        return self._fitted([self.fit_for(config)], roles)[0]
+
+    def report_fit(self, config: Config, roles: Roles) -> Handle:
+        inputs = self._study.methods[config.method], self._select(config, roles.train[:1])
+        what = f"Trying {self.fit_for(config).title()}"
+        return self._runner.call(stages.report_fit, what, 0, self.basis(config, roles), *inputs)
+
+    def projected(self, config: Config, roles: Roles, rows: Indices) -> Any:
+        """These rows' features, as a stage takes them."""
+        fit = self.fit_for(config)
+        if not self._study.methods[fit.method].learns:
+            return self._select(fit, rows, roles)
+        self._project([fit], roles, [rows])
+        features = self._projections[self._basis_key(fit, roles), digest(rows)]
+        if is_matched_in_pieces(self._study, fit, roles):
+            return Selection.of(features, np.arange(len(rows))).in_pieces()
+        return features
+
+    def project_ahead(
+        self, fit: Config, others: Iterable[Config], roles: Roles, row_sets: Sequence[Indices]
+    ) -> None:
+        """Project all these rows in one task, for a fit and for `others` of its family."""
+        names = list(map(digest, row_sets))
+
+        def is_missing(fit: Config) -> bool:
+            basis = self._basis_key(fit, roles)
+            return any((basis, name) not in self._projections for name in names)
+
+        if self._study.methods[fit.method].learns and is_missing(fit):
+            siblings = (f for f in others if f != fit and self.family(f) == self.family(fit))
+            self._project([fit, *filter(is_missing, siblings)][:BASES_PER_TASK], roles, row_sets)
+
+    def _fitted(self, fits: Sequence[Config], roles: Roles) -> list[Handle]:
+        """The bases of fits that differ only in size. Those that are new share one task."""
+        keys = {fit: self._basis_key(fit, roles) for fit in fits}
+        if new := [fit for fit in fits if keys[fit] not in self._bases]:
+            size, count = self._item_size(new[0]), len(roles.train)
+            stage, *inputs = self._fitting(new, roles)
+            bases = self._runner.call(stage, f"Fitting {_titles(new)}", 32 * count * size, *inputs)
+            needs_images = self._study.methods[new[0].method].needs_images
+            for place, fit in enumerate(new):
+                axes = 1 if needs_images else min(fit.dim or count, count)
+                self._keeper.add(self._bases, {keys[fit]: bases.item(place)}, 8 * size * axes)
+        return [self._bases[key] for key in keys.values()]
+
+    def _fitting(self, fits: Sequence[Config], roles: Roles) -> tuple[Any, ...]:
+        """The stage that gives the fits' bases, and its inputs."""
+        first, gallery = fits[0], None
+        method = self._study.methods[first.method]
+        if folds := shared_folds(method, roles, self._item_size(first)):
+            return fit_folds, method, first.dim, [self._moments_of(first, rows) for rows in folds]
+        if self._learns_from_gallery(first, roles):
+            gallery = self._select(first, roles.gallery), roles.gallery_labels
+        training = self._select(first, roles.train), roles.train_labels
+        return stages.fit, self._study.learner(first.method), fits, *training, gallery
+
+    def _moments_of(self, fit: Config, fold: Indices) -> Handle:
+        if (key := (self._study.chain_of(fit).key, digest(fold))) not in self._moments:
+            size, items = self._item_size(fit), self._select(fit, fold)
+            memory = 24 * len(fold) * size + 2 * moments_bytes(size)
+            self._moments[key] = self._runner.call(
+                moments_of, f"Fitting {fit.title()}", memory, items
+            )
+        return self._moments[key]
+
+    def _project(self, fits: Sequence[Config], roles: Roles, row_sets: Sequence[Indices]) -> None:
+        bases = [self._basis_key(fit, roles) for fit in fits]
+        wanted = {
+            name: rows
+            for rows in row_sets
+            if (bases[0], name := digest(rows)) not in self._projections
+        }
+        if not wanted:
+            return
+        widths = sum(feature_count(self._study, fit) for fit in fits)
+        size = 8 * sum(map(len, wanted.values())) * widths
+        handles = self._runner.call_for_several(
+            len(wanted),
+            project,
+            f"Projecting with {_titles(fits)}",
+            2 * size,
+            self._fitted(fits, roles),
+            [self._select(fits[0], rows, roles) for rows in wanted.values()],
+            self._select(fits[0], roles.train),
+        )
+        projections = {
+            (basis, name): handle.item(place)
+            for name, handle in zip(wanted, handles, strict=True)
+            for place, basis in enumerate(bases)
+        }
+        self._keeper.add(self._projections, projections, size)
+
+    def _basis_key(self, fit: Config, roles: Roles) -> Hashable:
+        """Repeats that train on the same images share a basis."""
+        return fit, roles.key if self._learns_from_gallery(fit, roles) else roles.train_key
+
+    def _learns_from_gallery(self, fit: Config, roles: Roles) -> bool:
+        if not self._study.methods[fit.method].sees_gallery:
+            return False
+        return len(roles.gallery) > 0 and not np.array_equal(roles.train, roles.gallery)
+
+    def _select(self, fit: Config, rows: Indices, matched_with: Roles | None = None) -> Selection:
+        items = self.features.select(self._study.chain_of(fit), rows)
+        if matched_with and is_matched_in_pieces(self._study, fit, matched_with):
+            return items.in_pieces()
+        return items
+
+    def _item_size(self, fit: Config) -> int:
+        return self._study.chain_of(fit).layout.size
+
+
+def _titles(fits: Sequence[Config]) -> str:
+    return ", ".join(fit.title() for fit in fits)
