@@ -32,6 +32,9 @@ class Runner(Protocol):
 
     reads: dict[str, dict[str, str]]  # what users' code read for the values that were fetched
 
+    def start(self) -> None:
+        """Get the workers ready. The first task would otherwise."""
+
     def share(self, value: Any) -> Handle: ...
 
     def call(self, stage: Callable[..., Any], what: str, memory: int, *inputs: Any) -> Handle:

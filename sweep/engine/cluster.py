@@ -67,6 +67,9 @@ class Cluster:
     def _versions(self) -> tuple[tuple[str, str], ...]:
         return tuple(nodes.versions().items()) if self.address else ()
 
+    def start(self) -> None:
+        _ = self._ray
+
     def share(self, value: Any) -> Handle:
         return Handle(self._ray.put(value))
 

@@ -28,7 +28,7 @@ QUICK_START = {
     "RAY_raylet_client_num_connect_attempts": "1000",
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
-    "RAY_preload_python_modules": "sweep.engine.worker_setup,numba,pyarrow.parquet",
+    "RAY_preload_python_modules": "sweep.engine.worker_setup",
     # Workers start with the node. If tasks came first, Ray would start more than it can use.
     "RAY_enable_worker_prestart": "1",
     "RAY_event_stats": "0",

@@ -2,8 +2,13 @@
 
 import gc
 import os
+from importlib import import_module
 
 # Tasks use one thread each, and the others that OpenBLAS would start spin for a while.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 # Libraries make millions of objects as they load, and collecting among them is wasted time.
 gc.set_threshold(50_000)
+
+# Every sweep needs these, and here they load while the driver is busy with its own.
+import_module("sweep.pipeline.regression")
+import_module("numba.core.registry").cpu_target.target_context.refresh()

@@ -21,6 +21,7 @@ _MEAN_OF_WAVE = np.exp(-(_SIGMA**2) / 2)
 _REACH = 8.5  # in standard deviations: the Gaussian is below rounding error beyond it
 _BAND_ROWS = 16  # the samples among this many rows share a product; more would multiply zeros
 _COARSE = 0.7  # a scale that passes under this share of the frequencies starts from those
+_SMALL_PRODUCT = 10**6  # multiplications
 _LONGEST_SIDE = 1024  # the matrices grow with its square
 
 
@@ -30,14 +31,14 @@ def gabor(image: Floats, scales: int, orientations: int, stride: int) -> Floats:
     Wave numbers fall from pi / 2 by factors of sqrt(2), and the image is mirrored at its edges.
     The features are ordered by scale, orientation, row and column.
     """
+    from sweep.features.kernels.magnitudes import fill_magnitudes
+
     down, across, each_scale = _filters(image.shape, scales, orientations, stride)
-    cosines = down @ image @ across
-    terms = np.array([s.terms(cosines if s.is_coarse else image) for s in each_scale])
-    constant = _MEAN_OF_WAVE * terms[:, :1].real
-    real, imaginary = terms[:, 2::2] - constant, 1j * terms[:, 3::2]
-    # The conjugates of the responses beyond 90 degrees, which have the same magnitudes.
-    mirrored = (real - imaginary)[:, : (orientations - 1) // 2][:, ::-1]
-    return np.abs(np.concatenate([terms[:, 1:2] - constant, real + imaginary, mirrored], 1)).ravel()
+    cosines = _times(down, _times(image, across))
+    magnitudes = np.empty((scales, orientations, *(ceil(side / stride) for side in image.shape)))
+    for scale, out in zip(each_scale, magnitudes, strict=True):
+        fill_magnitudes(scale.terms(cosines if scale.is_coarse else image), _MEAN_OF_WAVE, out)
+    return magnitudes.ravel()
 
 
 class _Scale(NamedTuple):
@@ -49,27 +50,39 @@ class _Scale(NamedTuple):
     Attributes:
         is_coarse: it takes the image's cosine transform, of which it needs only a corner.
         bands: for each run of sampled rows, the weights (samples x parts, rows) of the rows that
-            are within reach, and those rows.
-        across: (1 + parts, sampled columns x 2, columns): real and imaginary weights by turns.
+            are within reach, those rows, and the rows of the product that they fill.
+        across: (1 + parts, columns, sampled columns x 2): real, and then imaginary weights.
             The first is the Gaussian alone, and also takes the first part.
     """
 
     is_coarse: bool
-    bands: list[tuple[Floats, slice]]
+    bands: list[tuple[Floats, slice, slice]]
     across: Floats
 
-    def terms(self, source: Floats) -> np.ndarray:
-        """Complex, (1 + parts, sampled rows, sampled columns)."""
-        count, columns, width = self.across.shape
-        parts, filled = np.empty((sum(len(weights) for weights, _ in self.bands), width)), 0
-        for weights, rows in self.bands:
-            start, filled = filled, filled + len(weights)
-            np.matmul(weights, source[rows, :width], out=parts[start:filled])
+    def terms(self, source: Floats) -> Floats:
+        """(1 + parts, sampled rows, sampled columns x 2)."""
+        count, width, columns = self.across.shape
+        parts = np.empty((self.bands[-1][2].stop, width))
+        for weights, rows, filled in self.bands:
+            np.matmul(weights, source[rows, :width], out=parts[filled])
         by_part = parts.reshape(-1, count - 1, width).transpose(1, 0, 2)
         terms = np.empty((count, by_part.shape[1], columns))
-        np.matmul(by_part[0], self.across[0].T, out=terms[0])
-        np.matmul(by_part, self.across[1:].mT, out=terms[1:])
-        return terms.view(np.complex128)
+        np.matmul(by_part[0], self.across[0], out=terms[0])
+        np.matmul(by_part, self.across[1:], out=terms[1:])
+        return terms
+
+
+def _times(left: Floats, right: Floats) -> Floats:
+    product = np.empty((len(left), right.shape[1]))
+    for rows in _strips(len(left), right.size):
+        np.matmul(left[rows], right, out=product[rows])
+    return product
+
+
+def _strips(rows: int, work_per_row: int) -> list[slice]:
+    """Runs of a product's rows that are small enough for BLAS to read its factors in place."""
+    size = _SMALL_PRODUCT // (1 + work_per_row) // 8 * 8 or rows + 1
+    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 
 @lru_cache(maxsize=2)
@@ -84,25 +97,28 @@ def _filters(
         parts = np.stack([down[0].real, *(x for z in down[1:] for x in (z.real, z.imag))], axis=1)
         waves = _along_axis(shape[1], stride, number, np.append(0, np.cos(angles)))
         waves = np.concatenate([waves[:2], waves[2:].repeat(2, axis=0)])
-        across = np.stack([waves.real, waves.imag], axis=2).reshape(len(waves), -1, shape[1])
+        across = np.concatenate([waves.real, waves.imag], axis=1).mT.copy()
         share = number * (1 + _REACH / _SIGMA) / np.pi  # of all frequencies, those that it passes
         if share < _COARSE and stride <= 2 * orientations:  # with few samples, it would not pay
             transforms.append(both := [_cosines(side, ceil(share * side)) for side in shape])
-            band = parts.reshape(-1, shape[0]) @ both[0].T, slice(len(both[0]))
-            each_scale.append(_Scale(True, [band], across @ both[1].T))
+            weights, corner = parts.reshape(-1, shape[0]) @ both[0].T, slice(len(both[0]))
+            strips = _strips(len(weights), len(both[0]) * len(both[1]))
+            bands = [(weights[strip], corner, strip) for strip in strips]
+            each_scale.append(_Scale(True, bands, both[1] @ across))
         else:
             each_scale.append(_Scale(False, _bands(parts, ceil(_BAND_ROWS / stride)), across))
     down, across = transforms[0] if transforms else [_cosines(side, 0) for side in shape]
     return down, across.T.copy(), each_scale
 
 
-def _bands(parts: Floats, samples_at_once: int) -> list[tuple[Floats, slice]]:
-    bands = []
+def _bands(parts: Floats, samples_at_once: int) -> list[tuple[Floats, slice, slice]]:
+    bands, count = [], parts.shape[1]
     for start in range(0, len(parts), samples_at_once):
         some = parts[start : start + samples_at_once]
         reached = np.flatnonzero(some[:, 0].any(axis=0))
         rows = slice(reached[0], reached[-1] + 1)
-        bands.append((np.concatenate(some[..., rows]), rows))
+        filled = slice(start * count, (start + len(some)) * count)
+        bands.append((np.concatenate(some[..., rows]), rows, filled))
     return bands
 
 

@@ -73,10 +73,10 @@ class Panels:
     """
 
     def __init__(self, axes: Floats, first_panel: int = 32) -> None:
-        self.count, self.ends, size = len(axes), [0], first_panel
-        while self.ends[-1] < len(axes):
+        self.count, self.ends = len(axes), [0]
+        while self.ends[-1] < len(axes):  # of 1, 1, 2, 3 ... times the first, so few axes are idle
+            size = min(max(len(self.ends) - 1, 1) * first_panel, LARGEST_PANEL)
             self.ends.append(self.ends[-1] + size)
-            size = min(2 * size, LARGEST_PANEL)
         self.padded = np.zeros((self.ends[-1], axes.shape[1]))
         self.padded[: len(axes)] = axes
 

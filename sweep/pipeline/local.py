@@ -14,6 +14,9 @@ class LocalRunner:
     def __init__(self) -> None:
         self.reads: Reads = {}
 
+    def start(self) -> None:
+        pass
+
     def share(self, value: Any) -> Handle:
         return Handle(value)
 

@@ -130,6 +130,7 @@ class Run:
 
     @cached_property
     def _graph(self) -> "Graph":
+        self.runner.start()  # its workers load their libraries while this process does
         # This loads numba, which a sweep that is finished already never needs.
         from sweep.pipeline.graph import Graph
 
