@@ -17,6 +17,8 @@ from sweep.errors import SweepError, some
 MAX_TEXT_BYTES = 500_000_000
 
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_SLASHES = re.compile(r"[\\/]{2,}|\\")
+_THIS_FOLDER = re.compile(r"(^|(?<=/))\./")
 _CSU_EXTENSION = re.compile(r"\.(sfi|nrm)$")  # Colorado State's lists name their own formats
 
 Named = TypeVar("Named", Entry, str)
@@ -93,8 +95,8 @@ def composed(text: str) -> str:
 
 def tidy_path(written: str) -> str:
     """A path as a user wrote it, with forward slashes and without './'."""
-    path = re.sub(r"[\\/]+", "/", composed(written.strip()))
-    return re.sub(r"(^|(?<=/))\./", "", path)
+    path = _SLASHES.sub("/", composed(written.strip()))
+    return _THIS_FOLDER.sub("", path) if "./" in path else path
 
 
 def without_extension(path: str) -> str:

@@ -199,11 +199,11 @@ def _alignment(first: NamedTrials, second: NamedTrials) -> Indices | None:
         (second, (len(first.probes), len(first.people))),
     ):
         trials, part = named.trials, named.trials.eval
-        probe = probes[probe_shift + trials.pairs()[0][part.span]]
+        probe = probes[probe_shift + trials.pairs(part.span)[0]]
         if isinstance(trials, SubjectlessTrials):
-            claimed = probes[probe_shift + trials.pairs()[1][part.span]]
+            claimed = probes[probe_shift + trials.pairs(part.span)[1]]
         else:
-            claimed = people[person_shift + trials.people()[1][part.span]]
+            claimed = people[person_shift + trials.people(part.span)[1]]
         pair = probe * max(len(people), len(probes)) + claimed
         keys.append(2 * pair + (np.arange(len(probe)) < part.n_genuine))
     ours, theirs = (np.argsort(own, kind="stable") for own in keys)

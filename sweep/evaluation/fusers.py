@@ -34,7 +34,9 @@ class Fuser:
     intercept: float = 0.0
 
     def __call__(self, scores: Sequence[Floats]) -> Floats:
-        return fuse(scores, self.norms, self.weights) + self.intercept
+        total = fuse(scores, self.norms, self.weights)
+        total += self.intercept
+        return total
 
     def of_vectors(self, vectors: Vectors) -> Floats:
         return self([vectors[member] for member in self.members])
@@ -48,7 +50,10 @@ def fit_fuser(system: System | LogisticBaseline, vectors: Vectors, dev: Part) ->
         return Fuser(active.members, norms, active.weights)
     on_dev = [vectors[member][dev.span] for member in system.members]
     norms = [fit_norm("zscore", scores) for scores in on_dev]
-    slopes, intercept = fit_logistic(np.array(list(map(normalise, on_dev, norms))), dev.n_genuine)
+    inputs = np.empty((len(on_dev), len(on_dev[0])))
+    for scores, norm, row in zip(on_dev, norms, inputs, strict=True):
+        normalise(scores, norm, out=row)
+    slopes, intercept = fit_logistic(inputs, dev.n_genuine)
     return Fuser(system.members, norms, slopes.tolist(), intercept)
 
 

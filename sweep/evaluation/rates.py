@@ -33,7 +33,7 @@ class Draws:
             return cls(repeats[0].people, draw_people(repeats[0].trials.strata, seed))
         first_fold: dict[str, int] = {}
         for fold, named in enumerate(repeats):
-            in_eval = [side[named.trials.eval.span] for side in named.trials.people()]
+            in_eval = named.trials.people(named.trials.eval.span)
             for person in np.unique(in_eval):
                 first_fold.setdefault(named.people[person], fold)
         return cls(list(first_fold), draw_people(np.array(list(first_fold.values())), seed))
@@ -49,10 +49,11 @@ class EvalTrials:
     """The eval part of one repeat. Its methods take the scores of that part alone."""
 
     def __init__(self, named: NamedTrials, draws: Draws, measures: Measures) -> None:
-        self.named, self.measures, self.part = named, measures, named.trials.eval
-        self.dev = named.trials.dev
-        self.probes = named.trials.pairs()[0][self.part.span]
-        probing, claimed = (side[self.part.span] for side in named.trials.people())
+        self.measures, self.dev, self.part = measures, named.trials.dev, named.trials.eval
+        # Other tasks may be sent this object, so it keeps little, and that in few bytes.
+        self._probe_names, self._people, self._columns = named.probes, named.people, named.groups
+        self.probes = named.trials.pairs(self.part.span)[0].astype(np.int32)
+        probing, claimed = named.trials.people(self.part.span)
         copies = draws.copies_of(named.people)
         self.resampler = Resampler(copies, probing, claimed, self.part.n_genuine)
 
@@ -154,7 +155,7 @@ class EvalTrials:
         return {key: (trials, self.resampler.among(trials)) for key, trials in self._group_trials()}
 
     def _group_trials(self) -> Iterator[tuple[GroupKey, Indices]]:
-        for column, values in self.named.groups.items():
+        for column, values in self._columns.items():
             codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
             of_trial = np.array([codes[value] for value in values])[self.probes]
             ends = np.bincount(of_trial, minlength=len(codes)).cumsum()
@@ -173,7 +174,7 @@ class EvalTrials:
         people = np.flatnonzero(np.bincount(self.resampler.probing[trials]))
         by_name: dict[str, int] = {}
         per_probe = np.bincount(self.probes[trials]).tolist()
-        for name, count in zip(self.named.probes, per_probe, strict=False):
+        for name, count in zip(self._probe_names, per_probe, strict=False):
             if count:
                 by_name[name] = by_name.get(name, 0) + count
-        return Evidence({self.named.people[person] for person in people}, by_name)
+        return Evidence({self._people[person] for person in people}, by_name)

@@ -97,7 +97,7 @@ def regression_scores(regression: Regression, trials: Trials, scored: Iterable[V
 
 def _folds(trials: Trials) -> Indices:
     """Each dev trial's fold. People are dealt in turn, first those who have genuine trials."""
-    people = trials.people()[0][trials.dev.span]
+    people = trials.people(trials.dev.span)[0]
     mated = np.flatnonzero(np.bincount(people[: trials.dev.n_genuine]))
     order = np.append(mated, np.setdiff1d(np.flatnonzero(np.bincount(people)), mated))
     fold_of = np.zeros(order.max() + 1, np.int64)

@@ -51,6 +51,7 @@ def evaluate(
     trials: Callable[[Case, int], NamedTrials],
     scores: Callable[[Case, int, Sequence[Config]], Mapping[Config, Handle]],
     runner: Runner,
+    meanwhile: Callable[[], None] | None = None,
 ) -> Summary:
     """The winners' metrics, curves and intervals. Each callable takes a case and a repeat.
 
@@ -59,11 +60,12 @@ def evaluate(
             have their configuration's columns, `loss`, `rank1` and `tied`.
         scores: for each configuration, the handle of a mapping that holds its score vector. It is
             asked once for each case and repeat: size by size, and within a size repeat by repeat.
+        meanwhile: the caller's own work, for when the last task has been started.
     """
     jobs = _Jobs(question, winners, trials, scores, runner)
     outcomes: dict[Case, Outcome] = {}
     with progress("Winners", len(question.names) * question.repeats) as advance:
-        for (case, repeat), assessment in runner.completed(jobs.all()):
+        for (case, repeat), assessment in runner.completed(jobs.all(meanwhile)):
             jobs.cases[case].assessments[repeat] = assessment
             if len(jobs.cases[case].assessments) == question.repeats:
                 outcomes[case] = jobs.cases.pop(case).outcome()
@@ -92,7 +94,7 @@ class _Jobs:
     runner: Runner
     cases: dict[Case, CaseEvaluation] = field(default_factory=dict)
 
-    def all(self) -> Iterator[Job]:
+    def all(self, meanwhile: Callable[[], None] | None) -> Iterator[Job]:
         question = self.question
         for enrol in dict.fromkeys(case.enrol for case in question.names):
             cases = [case for case in question.names if case.enrol == enrol]
@@ -100,6 +102,8 @@ class _Jobs:
             for repeat in range(question.repeats):
                 for together in [cases] if question.across else [[case] for case in cases]:
                     yield from self._assess(together, repeat, draws)
+        if meanwhile:
+            meanwhile()
 
     def _assess(self, cases: list[Case], repeat: int, draws: dict[Case, Handle]) -> Iterator[Job]:
         """For cases that share their winners and thresholds."""

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from sweep.arrays import Floats, Pairs
+from sweep.arrays import Floats, Pairs, aligned_empty
 from sweep.matching.base import Distance
 from sweep.matching.pairs import kernel, pair_sums
 
 
 class Cosine(Distance):
     def prepare(self, features: Floats) -> Floats:
-        return features / np.linalg.norm(features, axis=1, keepdims=True)
+        lengths = np.linalg.norm(features, axis=1, keepdims=True)
+        return np.divide(features, lengths, out=aligned_empty(features.shape, np.float64))
 
     def compare(self, probes: Floats, templates: Floats) -> Floats:
         scores = probes @ templates.T
@@ -17,7 +18,9 @@ class Cosine(Distance):
         return scores
 
     def compare_pairs(self, features: Floats, pairs: Pairs) -> Floats:
-        return _dot_products(features, pairs) - 1
+        scores = _dot_products(features, pairs)
+        scores -= 1
+        return scores
 
 
 class WhitenedCosine(Cosine):

@@ -49,8 +49,8 @@ def tile(pairs: NDArray[np.integer], rows: int) -> tuple[Pairs, Indices]:
 
 
 def ready_for(pairs: Pairs, features: Floats) -> Floats:
-    """Features that many pairs will read are copied, to start on a cache line."""
-    if len(pairs) < 100 * len(features):
+    """Features that many pairs will read are made to start on a cache line."""
+    if len(pairs) < 100 * len(features) or features.ctypes.data % 64 == 0:
         return features
     copy = aligned_empty(features.shape, np.float64)
     copy[:] = features

@@ -11,10 +11,11 @@ from scipy.special import entr
 
 from sweep.arrays import Floats
 from sweep.metrics.logistic import fit_logistic
-from sweep.metrics.norms import fit_norm, normalise
+from sweep.metrics.norms import fit_norm, fuse, normalise
 
 TOLERANCE = 1e-7
 FIRST_GUESS_IMPOSTORS = 4000
+AT_ONCE = 2**14  # ratios, which stay in the cache
 
 
 class Calibration(NamedTuple):
@@ -41,18 +42,24 @@ class Calibration(NamedTuple):
         return cls(norm, float(slope), intercept)
 
     def __call__(self, scores: Floats) -> Floats:
-        return self.slope * normalise(scores, self.norm) + self.intercept
+        ratios = fuse([scores], [self.norm], [self.slope])
+        ratios += self.intercept
+        return ratios
 
 
 def cllr(ratios: Floats, n_genuine: int) -> float:
     """The cost of log-likelihood ratios in bits: 0 if they are perfect, 1 if they say nothing."""
-    costs = _softplus(-ratios[:n_genuine]), _softplus(ratios[n_genuine:])
-    return float(costs[0].mean() + costs[1].mean()) / (2 * log(2))
+    costs = _mean_loss(ratios[:n_genuine], 1.0) + _mean_loss(ratios[n_genuine:], -1.0)
+    return costs / (2 * log(2))
 
 
-def _softplus(values: Floats) -> Floats:
-    """`np.logaddexp(0, values)`, from functions that NumPy vectorises."""
-    return np.log1p(np.exp(-np.abs(values))) + np.maximum(values, 0)
+def _mean_loss(ratios: Floats, sign: float) -> float:
+    """The mean of `np.logaddexp(0, -sign * ratios)`, from functions that NumPy vectorises."""
+    total = 0.0
+    for start in range(0, len(ratios), AT_ONCE):
+        against = -sign * ratios[start : start + AT_ONCE]
+        total += float((np.log1p(np.exp(-np.abs(against))) + np.maximum(against, 0)).sum())
+    return total / len(ratios)
 
 
 def min_cllr(ratios: Floats, n_genuine: int) -> float:

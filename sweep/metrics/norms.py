@@ -6,6 +6,8 @@ import numpy as np
 
 from sweep.arrays import Floats
 
+FUSED_AT_ONCE = 2**15  # scores of a vector, which stay in the cache
+
 NORMS: dict[str, Callable[[Floats], tuple[float, float]]] = {
     "none": lambda reference: (0.0, 1.0),
     "zscore": lambda reference: (float(m := reference.mean()), float(reference.std(mean=m))),
@@ -34,7 +36,10 @@ def fuse(
     members: Sequence[Floats], norms: Sequence[tuple[float, float]], weights: Sequence[float]
 ) -> Floats:
     """The weighted sum of normalised scores, added from left to right as the search adds them."""
-    total, term = np.zeros_like(members[0]), np.empty_like(members[0])
-    for scores, norm, weight in zip(members, norms, weights, strict=True):
-        total += np.multiply(weight, normalise(scores, norm, term), out=term)
+    total = np.zeros_like(members[0])
+    for start in range(0, len(total), FUSED_AT_ONCE):
+        run = slice(start, start + FUSED_AT_ONCE)
+        for scores, norm, weight in zip(members, norms, weights, strict=True):
+            term = normalise(scores[run], norm)
+            total[run] += np.multiply(weight, term, out=term)
     return total

@@ -44,9 +44,10 @@ class Resampler:
     resample, which is NaN where the resample lacks the trials for it.
     """
 
-    def __init__(self, copies: Array, probing: Indices, claimed: Indices, n_genuine: int) -> None:
-        self.copies, self.probing, self.n_genuine = copies, probing, n_genuine
-        self.claimed = claimed % len(copies)
+    def __init__(self, copies: Array, probing: Array, claimed: Array, n_genuine: int) -> None:
+        self.copies, self.n_genuine = copies, n_genuine
+        self.probing, self.claimed = probing.astype(np.int32), claimed.astype(np.int32)
+        self.claimed[self.claimed == NOBODY] = len(copies) + NOBODY
         self.claimed[:n_genuine] = len(copies) + NOBODY
         self.genuine = self._weigh(slice(n_genuine))
         self.impostors = self._weigh(slice(n_genuine, None))
@@ -89,7 +90,9 @@ class Resampler:
 
     def _weigh(self, trials: Indices | slice) -> Indices:
         """How many times some of the trials are in each resample, in all."""
-        pairs = self.probing[trials].astype(np.int64) * len(self.copies) + self.claimed[trials]
+        pairs = self.probing[trials].astype(np.int64)
+        pairs *= len(self.copies)
+        pairs += self.claimed[trials]
         if (people := len(self.copies)) ** 2 < 2 * len(pairs):  # most meet, so a product is faster
             meetings = np.bincount(pairs, minlength=people**2).reshape(people, people)
             copies = self.copies.astype(np.float64)

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from sweep.arrays import Flags, Indices
 
+WHOLE = slice(None)
+
 
 @dataclass(frozen=True)
 class Part:
@@ -156,15 +158,14 @@ class Trials:
         probes = self._probe_of(self._genuine())
         return len(np.unique(self.probe_subjects[probes[self.probes_by_part[part.name][probes]]]))
 
-    def pairs(self) -> tuple[Indices, Indices]:
-        """The probe and the claimed subject of each entry of the score vector."""
-        return np.divmod(
-            self.order if self.cells is None else self.cells[self.order], self.n_subjects
-        )
+    def pairs(self, span: slice = WHOLE) -> tuple[Indices, Indices]:
+        """The probe and the claimed subject of each entry in a span of the score vector."""
+        order = self.order[span]
+        return np.divmod(order if self.cells is None else self.cells[order], self.n_subjects)
 
-    def people(self) -> tuple[Indices, Indices]:
-        """The person who probes and the person who is claimed, in each entry of the vector."""
-        probes, claimed = self.pairs()
+    def people(self, span: slice = WHOLE) -> tuple[Indices, Indices]:
+        """The person who probes and the person who is claimed, in each of those entries."""
+        probes, claimed = self.pairs(span)
         return self.probe_subjects[probes], claimed
 
     @property
@@ -210,13 +211,13 @@ class DisjointTrials(Trials):
         dev, held_out = (alone for *_, alone in self._galleries)
         return np.concatenate([dev.order, len(dev) + held_out.order])
 
-    def pairs(self) -> tuple[Indices, Indices]:
+    def pairs(self, span: slice = WHOLE) -> tuple[Indices, Indices]:
         all_probes, all_claimed = [], []
         for probes, people, alone in self._galleries:
             probe, claimed = alone.pairs()
             all_probes.append(probes[probe])
             all_claimed.append(people[claimed])
-        return np.concatenate(all_probes), np.concatenate(all_claimed)
+        return np.concatenate(all_probes)[span], np.concatenate(all_claimed)[span]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -269,18 +270,17 @@ class PairTrials(Trials):
         probes = self.listed[self._pairs_by_part()[part.name] & self.genuine, 0]
         return len(np.unique(self.probe_subjects[probes]))
 
-    def pairs(self) -> tuple[Indices, Indices]:
-        """The first and the second image of each entry of the score vector."""
-        first, second = self._in_order.T.astype(np.int64, order="C")
+    def pairs(self, span: slice = WHOLE) -> tuple[Indices, Indices]:
+        """The first and the second image of each entry in a span of the score vector."""
+        first, second = self._sides(span).astype(np.int64, order="C")
         return first, second
 
-    def people(self) -> tuple[Indices, Indices]:
-        first, second = (self.probe_subjects[side] for side in self._in_order.T)
+    def people(self, span: slice = WHOLE) -> tuple[Indices, Indices]:
+        first, second = (self.probe_subjects[side] for side in self._sides(span))
         return first, second
 
-    @cached_property
-    def _in_order(self) -> NDArray[np.integer[Any]]:
-        return self.listed.take(self.order, axis=0)
+    def _sides(self, span: slice) -> NDArray[np.integer[Any]]:
+        return self.listed.take(self.order[span], axis=0).T
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -300,9 +300,10 @@ class SubjectlessTrials(PairTrials):
     def subjects_in(self, part: Part) -> int:
         return 0
 
-    def people(self) -> tuple[Indices, Indices]:
+    def people(self, span: slice = WHOLE) -> tuple[Indices, Indices]:
         """Nobody is claimed, which -1 stands for."""
-        return self.bundles[self.order], np.full(len(self), -1)
+        bundles = self.bundles[self.order[span]]
+        return bundles, np.full(len(bundles), -1)
 
     @property
     def strata(self) -> Indices:

@@ -1,6 +1,7 @@
 """An experiment's data, loaded and checked: images, scenarios, embeddings and outside scores."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -56,20 +57,17 @@ class Inputs:
                 decode_images=any(own.needs_images for own in methods.values()),
                 only=images_named(lists),
             )
-            groups = experiment.metrics.groups
-            inputs = cls(
-                dataset, design_for_images(dataset, protocol, experiment.cohort, groups, lists)
-            )
+            with ThreadPoolExecutor(1) as thread:  # a long pair list takes as long to divide
+                reading = thread.submit(_embeddings_of, dataset, experiment)
+                groups = experiment.metrics.groups
+                design = design_for_images(dataset, protocol, experiment.cohort, groups, lists)
+            embeddings, fingerprints = reading.result()
+            inputs = cls(dataset, design, embeddings, fingerprints=fingerprints)
             for name, file in files.items():
                 table = read_scores({name: file})
                 each = [scores_of(scenario, table, name) for scenario in inputs.design.scenarios]
                 inputs._add_scores(name, each, methods[name].distances)
                 inputs.fingerprints[name] = digest(table.fingerprint(), methods[name].distances)
-            for name, own in methods.items():
-                if own.embeddings:
-                    vectors = read_embeddings(own.embeddings, dataset.table["path"].to_pylist())
-                    inputs.embeddings[name] = np.ascontiguousarray(vectors)
-                    inputs.fingerprints[name] = digest(inputs.embeddings[name])
         inputs._check_metrics(experiment)
         return inputs
 
@@ -139,3 +137,16 @@ class Inputs:
             if not any(part.n_non_mated for part in parts):
                 reason = measures.why_null(measures.rates[-1], parts[0])
                 raise SweepError(f"metrics.fpir cannot be measured: {reason}.")
+
+
+def _embeddings_of(
+    dataset: Dataset, experiment: Experiment
+) -> tuple[dict[str, Floats], dict[str, str]]:
+    """The embeddings of each method that has any, and their fingerprints."""
+    paths = dataset.table["path"].to_pylist()
+    embeddings = {
+        name: np.ascontiguousarray(read_embeddings(own.embeddings, paths))
+        for name, own in experiment.methods.items()
+        if own.embeddings
+    }
+    return embeddings, {name: digest(vectors) for name, vectors in embeddings.items()}

@@ -33,6 +33,7 @@ def summarise(
     trials: Callable[[Case, int], NamedTrials],
     scores: Callable[[Case, int, Sequence[Config]], Mapping[Config, Handle]],
     runner: Runner,
+    meanwhile: Callable[[], None] | None = None,
 ) -> Summary:
     """The winners by a metric, for each case or across the probe sets."""
     record = stored.record
@@ -57,7 +58,7 @@ def summarise(
         names=record.case_names,
         regressions=regressions,
     )
-    return evaluate(question, winners, trials, scores, runner)
+    return evaluate(question, winners, trials, scores, runner, meanwhile)
 
 
 def system_of(stored: Stored, which: str | None, case: Case, repeat: int) -> AnySystem:
@@ -102,7 +103,7 @@ def choose_and_save_winners(
     """A run's winners. Their scores and trials are saved, and listed in the record."""
     record, runner, scenarios = stored.record, graph.runner, graph.study.inputs.scenarios
     unsaved: deque[tuple[SavedScores, Handle]] = deque()
-    names: set[str] = set()
+    names, places = set[str](), list[SavedScores]()
     last_round = None
 
     def save_all_but(count: int) -> None:
@@ -117,14 +118,18 @@ def choose_and_save_winners(
         save_all_but(UNSAVED_HANDLES)
         saved = SavedScores(stored.folder, record, case, repeat)
         handles = scores_of(graph, configs, scenarios[case, repeat], regressions.get(case))
-        names.add(saved.save_trials(scenarios[case, repeat].named))
+        places.append(saved)
         unsaved.extend((saved, handle) for handle in dict.fromkeys(handles.values()))
         return handles
 
     def trials(case: Case, repeat: int) -> NamedTrials:
         return scenarios[case, repeat].named
 
-    summary = summarise(stored, record.select, False, regressions, trials, scores, runner)
-    save_all_but(0)
+    def save_the_rest() -> None:
+        names.update(saved.save_trials(trials(saved.case, saved.repeat)) for saved in places)
+        save_all_but(0)
+
+    inputs = regressions, trials, scores, runner, save_the_rest
+    summary = summarise(stored, record.select, False, *inputs)
     record.saved_scores = sorted(names)
     return summary
