@@ -5,7 +5,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from duckdb import DuckDBPyRelation
@@ -32,14 +32,15 @@ def _csv_columns(result: DuckDBPyRelation) -> str:
     """SQL that does to each text what `spreadsheet_safe` does."""
     columns = []
     for place, (name, kind) in enumerate(zip(result.columns, result.types, strict=True), 1):
-        value = f"#{place}"
+        # The writer would turn each cell into text, where a query does so for each distinct value.
+        value = f"(#{place}::VARCHAR)"
         if kind.id in ("varchar", "enum", "blob"):
-            text = f"({value}::VARCHAR)"
-            value = f"if({text}[1] IN {literals(FORMULA_STARTS)}, '''' || {text}, {text})"
+            starts = literals(map(ord, FORMULA_STARTS))
+            value = f"if(ascii({value}) IN {starts}, chr(39) || {value}, {value})"
         elif kind.id == "boolean":
-            value = f"CASE {value} WHEN true THEN 'True' WHEN false THEN 'False' END"
+            value = f"CASE #{place} WHEN true THEN 'True' WHEN false THEN 'False' END"
         if len(result.columns) == 1:  # readers skip an empty line, but not an empty text's quotes
-            value = f"coalesce(({value})::VARCHAR, '')"
+            value = f"coalesce({value}, '')"
         columns.append(f"{value} AS {identifier(spreadsheet_safe(name))}")
     return ", ".join(columns)
 
@@ -61,6 +62,11 @@ def _json_columns(result: DuckDBPyRelation) -> str:
 def _to_stdout() -> Iterator[str]:
     """The path of a pipe to standard output. Opening /dev/stdout would empty a file under `>>`."""
     reading, writing = os.pipe()
+    if sys.platform == "linux":  # the writer then goes on while its last piece is forwarded
+        import fcntl
+
+        with suppress(PermissionError):  # the system's limit is lower
+            fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 2**20)
 
     def forward() -> None:
         with os.fdopen(reading, "rb", buffering=0) as pipe:
