@@ -17,12 +17,11 @@ from sweep.errors import SweepError, suggest
 from sweep.metrics.names import cannot_choose, higher_is_better
 from sweep.protocol.scenario import Case
 from sweep.storage.blocks import Block
-from sweep.storage.configs import CONFIG_COLUMNS, Config, System
-from sweep.storage.database import Database
+from sweep.storage.configs import Config, System
 from sweep.storage.fusion_means import FusionMeans
 from sweep.storage.record import Record
 from sweep.storage.rows import block_weights, member_axes
-from sweep.storage.sql import in_case, literal, literals
+from sweep.storage.single_means import SingleMeans
 
 Row = dict[str, Any]
 Columns = Mapping[str, NDArray[Any]]
@@ -45,7 +44,7 @@ class Ranking:
     higher is better. A configuration that lacks one of the scenarios is left out.
     """
 
-    database: Database
+    single_means: SingleMeans
     fusion_means: Callable[[Sequence[tuple[Case, int]]], FusionMeans]
     record: Record
     metric: str
@@ -96,14 +95,7 @@ class Ranking:
 
     @cached_property
     def _singles(self) -> list[Row]:
-        rows = self.database.rows(f"""
-            SELECT {", ".join(CONFIG_COLUMNS)}, avg({self.metric}) AS loss, avg(rank1) AS rank1
-            FROM single
-            WHERE part = {literal(self.record.parts[0])} AND repeat IN {literals(self.repeats)}
-                AND ({" OR ".join(map(in_case, self.cases))})
-            GROUP BY ALL HAVING count(*) = {len(self.cases) * len(self.repeats)}
-                AND count({self.metric}) IN (0, count(*))
-        """)
+        rows = self.single_means.of(self.metric, self.cases, self.repeats)
         if not rows or rows[0]["loss"] is None:
             raise SweepError(cannot_choose(self.metric))
         losses = self._as_loss(np.array([row["loss"] for row in rows]))

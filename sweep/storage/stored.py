@@ -19,6 +19,7 @@ from sweep.storage.fusion_means import FusionMeans
 from sweep.storage.ranking import Ranking, Row
 from sweep.storage.record import FORMAT, RECORD, SPARE_RECORD, Record
 from sweep.storage.rows import config_columns
+from sweep.storage.single_means import SingleMeans
 from sweep.storage.sql import identifiers, in_case, literal
 from sweep.storage.summary import SUMMARY_FILE, Outcome, Summary, Winner
 
@@ -111,7 +112,7 @@ class Stored:
         cases = [own for own in record.cases if own.enrol == case.enrol] if across else [case]
         repeats = [repeat] if record.chooses_each_repeat else range(record.repeats)
         metric = metric or record.select
-        return Ranking(self.database, self._fusion_means, record, metric, cases, repeats)
+        return Ranking(self._single_means, self._fusion_means, record, metric, cases, repeats)
 
     def case(self, probe_set: str | None, enrol: int | None = None) -> Case:
         """The named case. Either name may be left out where the sweep has only one."""
@@ -156,6 +157,10 @@ class Stored:
                 f"With enrol = {case.enrol} the sweep left out {some(absent)}. Name another "
                 "enrolment size (--enrol, or enrol=)."
             )
+
+    @cached_property
+    def _single_means(self) -> SingleMeans:
+        return SingleMeans(self.database, self.record)
 
     def _fusion_means(self, scenarios: Sequence[tuple[Case, int]]) -> FusionMeans:
         return FusionMeans(self.folder / "fusion", self.fusion_blocks, scenarios)
