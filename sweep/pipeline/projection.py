@@ -3,8 +3,8 @@
 The routes differ in their last bits, so which is taken never depends on the dimensions.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,13 +16,35 @@ from sweep.pipeline.selection import Selection
 FEW_TRAINING_IMAGES = 256  # products with this many cost as much as projecting on 128 axes
 
 
+class Unprojected(NamedTuple):
+    """Stands for features that the task which matches them makes itself."""
+
+    basis: Any
+    items: Selection
+    key: str  # the same for the same items
+
+
+def project_together(wanted: Iterable[Unprojected]) -> dict[tuple[Any, str], Floats | Selection]:
+    """The features of each, by its basis and key. The bases must have one `batch_size`."""
+    by_key: dict[str, dict[Any, Selection]] = {}
+    for basis, items, key in wanted:
+        by_key.setdefault(key, {})[basis] = items
+    found: dict[tuple[Any, str], Floats | Selection] = {}
+    for key, by_basis in by_key.items():
+        items, *_ = by_basis.values()
+        for basis, features in zip(by_basis, _by_axes(list(by_basis), items), strict=True):
+            in_pieces = Selection.of(features, np.arange(len(features))).in_pieces()
+            found[basis, key] = in_pieces if items.is_in_pieces else features
+    return found
+
+
 def project(
     bases: Sequence[Any], selections: Sequence[Selection], training: Selection | None = None
 ) -> list[list[Floats]]:
     """For each selection, each basis's features of it.
 
     Args:
-        bases: of one method. They share the work of expanding the pixels.
+        bases: with one `batch_size`. They share the work of expanding the pixels.
         training: what they were fitted on, if it is at hand.
     """
     if training is not None and all(_is_faster_by_products(basis, training) for basis in bases):

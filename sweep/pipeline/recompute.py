@@ -151,7 +151,7 @@ class Recomputer:
 
     def _member(self, graph: Graph, config: Config, roles: Roles) -> Member:
         runner, what, study = self._runner, f"Enrolling {config.title()}", self.study
-        inputs = graph.subspaces.basis(config, roles), graph.enrolment([config], roles)
+        inputs = graph.subspaces.basis(config, roles), graph.matchers.enrolment([config], roles)
         chain, method = study.chain_of(config), study.methods[config.method]
         return runner.value(runner.call(Member.fit, what, 0, config, chain, method, *inputs))
 

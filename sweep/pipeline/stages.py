@@ -20,6 +20,7 @@ from sweep.methods import Method
 from sweep.metrics.names import Measures
 from sweep.metrics.search import measure
 from sweep.metrics.trials import PairTrials, Trials
+from sweep.pipeline.projection import Unprojected, project_together
 from sweep.pipeline.selection import Selection
 from sweep.storage.blocks import Block
 from sweep.storage.configs import Config
@@ -145,6 +146,14 @@ class Matching(NamedTuple):
     matchups: list[tuple[Any, Any, Pairs | None]]
     order: Indices | None = None  # takes the place of the trials' own, for pairs that were tiled
 
+    def with_features(self, made: Mapping[tuple[Any, str], Features]) -> "Matching":
+        """With what `project_together` gave in place of each `Unprojected`."""
+        matchups = [
+            (enrolled, made[own.basis, own.key] if isinstance(own, Unprojected) else own, pairs)
+            for enrolled, own, pairs in self.matchups
+        ]
+        return self._replace(matchups=matchups)
+
     def vectors(self, trials: Trials) -> Iterator[tuple[Config, Floats]]:
         each = [
             enrolled.scores(probes, pairs, self.configs)
@@ -186,9 +195,14 @@ class Scoring(NamedTuple):
 
     trials: Trials
     sources: list[Source]
+    memory: int = 0  # the bytes that making its `Unprojected` features takes
 
     def vectors(self) -> Iterator[tuple[Config, Floats]]:
-        return (found for source in self.sources for found in source.vectors(self.trials))
+        matchups = (m for own in self.sources if isinstance(own, Matching) for m in own.matchups)
+        made = project_together(f for _, f, _ in matchups if isinstance(f, Unprojected))
+        for source in self.sources:
+            ready = source.with_features(made) if isinstance(source, Matching) else source
+            yield from ready.vectors(self.trials)
 
 
 def score(scoring: Scoring) -> Scores:

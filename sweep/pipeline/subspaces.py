@@ -15,11 +15,11 @@ from sweep.pipeline.fits import fit_of, fit_serving, largest_dims
 from sweep.pipeline.fold_moments import fit_folds, moments_bytes, moments_of, shared_folds
 from sweep.pipeline.kept import Keeper, Nodes
 from sweep.pipeline.own import OwnMethod
-from sweep.pipeline.projection import project
+from sweep.pipeline.projection import Unprojected, project
 from sweep.pipeline.selection import Selection
 from sweep.pipeline.streaming import is_matched_in_pieces
 from sweep.pipeline.study import Study
-from sweep.protocol.scenario import Roles
+from sweep.protocol.scenario import Roles, Scenario
 from sweep.runner import Handle, Runner
 from sweep.storage.configs import Config
 
@@ -78,6 +78,20 @@ class Subspaces:
         if is_matched_in_pieces(self._study, fit, roles):
             return Selection.of(features, np.arange(len(rows))).in_pieces()
         return features
+
+    def is_cheap_to_project(self, config: Config, scenario: Scenario) -> bool:
+        """Whether projecting its probes again costs about what storing their features does."""
+        method = self._study.methods[config.method]
+        is_built_in = self._study.learner(config.method) is method
+        return is_built_in and method.needs_images and scenario.matchups[0].pairs is None
+
+    def unprojected(self, config: Config, roles: Roles, rows: Indices) -> Any:
+        """As `projected`, but features that are not stored are left for the stage to make."""
+        fit, name = self.fit_for(config), digest(rows)
+        if (self._basis_key(fit, roles), name) in self._projections:
+            return self.projected(config, roles, rows)
+        key = f"{self._study.chain_of(fit).key} {name}"
+        return Unprojected(self.basis(fit, roles), self._select(fit, rows, roles), key)
 
     def project_ahead(
         self, fit: Config, others: Iterable[Config], roles: Roles, row_sets: Sequence[Indices]

@@ -102,14 +102,14 @@ def choose_and_save_winners(
 ) -> Summary:
     """A run's winners. Their scores and trials are saved, and listed in the record."""
     record, runner, scenarios = stored.record, graph.runner, graph.study.inputs.scenarios
-    unsaved: deque[tuple[SavedScores, Handle]] = deque()
+    unsaved: deque[tuple[tuple[SavedScores, list[Config]], Handle]] = deque()
     names, places = set[str](), list[SavedScores]()
     last_round = None
 
     def save_all_but(count: int) -> None:
         due = (unsaved.popleft() for _ in range(len(unsaved) - count))
-        for saved, vectors in runner.completed(due):
-            names.update(saved.save(config, vector) for config, vector in vectors.items())
+        for (saved, configs), vectors in runner.completed(due):
+            names.update(saved.save(config, vectors[config]) for config in configs)
 
     def scores(case: Case, repeat: int, configs: Sequence[Config]) -> Mapping[Config, Handle]:
         nonlocal last_round
@@ -119,7 +119,8 @@ def choose_and_save_winners(
         saved = SavedScores(stored.folder, record, case, repeat)
         handles = scores_of(graph, configs, scenarios[case, repeat], regressions.get(case))
         places.append(saved)
-        unsaved.extend((saved, handle) for handle in dict.fromkeys(handles.values()))
+        for handle in dict.fromkeys(handles.values()):
+            unsaved.append(((saved, [c for c in handles if handles[c] is handle]), handle))
         return handles
 
     def trials(case: Case, repeat: int) -> NamedTrials:
