@@ -7,6 +7,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,6 +72,12 @@ def timed(*command: object, **environment: str) -> Cost:
 
 def median_seconds(*command: object, times: int = 5) -> float:
     return statistics.median(timed(*command).seconds for _ in range(times))
+
+
+def medians_by_turns(*runs: Callable[[], float], times: int = 3) -> list[float]:
+    """Each run's median seconds. They take turns, so that a slow spell hits all alike."""
+    rounds = [[run() for run in runs] for _ in range(times)]
+    return [statistics.median(own) for own in zip(*rounds, strict=True)]
 
 
 def seconds_of(function, *arguments):

@@ -1,15 +1,17 @@
 """Whole `sweep run` processes on Yale B and LFW, beside scripts that compute the same rows."""
 
 import json
+import shutil
 import tomllib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import tomli_w
 
 import sweep
-from experiments.benchmarks.harness import CORES, Line, timed
+from experiments.benchmarks.harness import CORES, Line, medians_by_turns, timed
 from experiments.benchmarks.sweeps import PEERS
 from sweep.experiment.starter import starter_text
 from tests.real_data import ROOT
@@ -17,19 +19,18 @@ from tests.real_data import ROOT
 TARGET = 2
 
 
-def _run(name: str, experiment: dict, scratch: Path) -> tuple[float, sweep.Results]:
-    """Timed on its second run, so that the kernels are compiled and the images in the cache."""
-    file = scratch / f"{name}.toml"
+def _run(name: str, experiment: dict, scratch: Path) -> float:
+    """Into the folder `real/NAME`, afresh."""
+    file, root = scratch / f"{name}.toml", scratch / "real"
     file.write_text(tomli_w.dumps(experiment), encoding="utf-8")
-    for root in (scratch / "first", scratch / "second"):
-        cost = timed("sweep", "run", file, "--results", root, "--cpus", CORES)
-    return cost.seconds, sweep.load(root / name)
+    shutil.rmtree(root, ignore_errors=True)
+    return timed("sweep", "run", file, "--results", root, "--cpus", CORES).seconds
 
 
-def _peer(name: str, data: Path, scratch: Path, *arguments: str) -> tuple[float, pd.DataFrame]:
+def _peer(name: str, data: Path, scratch: Path, *arguments: str) -> float:
+    """Its rows go to NAME.csv."""
     rows = scratch / f"{name}.csv"
-    cost = timed(f"{PEERS}.{name}", data, rows, *arguments, "--cpus", CORES)
-    return cost.seconds, pd.read_csv(rows)
+    return timed(f"{PEERS}.{name}", data, rows, *arguments, "--cpus", CORES).seconds
 
 
 def _agreement(ours: pd.DataFrame, theirs: pd.DataFrame) -> str:
@@ -60,12 +61,14 @@ def yale_b_starter(scratch: Path) -> Iterator[Line]:
         yield _left_out(work, data)
         return
     experiment = tomllib.loads(starter_text(data, scratch / "yale_b.toml"))
-    ours, results = _run("yale_b", experiment | {"fusion": {"methods": []}}, scratch)
+    run = partial(_run, "yale_b", experiment | {"fusion": {"methods": []}}, scratch)
+    run()  # so that the kernels are compiled and the images in the cache
+    results = sweep.load(scratch / "real/yale_b")
     held_out = results.query("SELECT DISTINCT subject FROM roles WHERE part = 'eval'").subject
-    theirs, rows = _peer("yale_b", data, scratch, *held_out)
     single = results.single.fillna({"dim": 0})
+    ours, theirs = medians_by_turns(run, partial(_peer, "yale_b", data, scratch, *held_out))
     single["grid"] = [json.loads(x).get("lbp", {}).get("grid", 0) for x in single.feature_params]
-    yield _line(work, ours, theirs, _agreement(single, rows))
+    yield _line(work, ours, theirs, _agreement(single, pd.read_csv(scratch / "yale_b.csv")))
 
 
 def lfw_folds(scratch: Path) -> Iterator[Line]:
@@ -79,6 +82,7 @@ def lfw_folds(scratch: Path) -> Iterator[Line]:
         "features": {"texture": ["lbp"]},
         "methods": {"pca": {"dims": list(range(10, 201, 10)), "matchers": ["whitened_cosine"]}},
     }
-    ours, results = _run("lfw", experiment, scratch)
-    theirs, rows = _peer("lfw", data, scratch)
-    yield _line(work, ours, theirs, _agreement(results.single, rows))
+    _run("lfw", experiment, scratch)  # as for Yale B
+    ours, theirs = _run("lfw", experiment, scratch), _peer("lfw", data, scratch)
+    single = sweep.load(scratch / "real/lfw").single
+    yield _line(work, ours, theirs, _agreement(single, pd.read_csv(scratch / "lfw.csv")))

@@ -16,6 +16,7 @@ from experiments.benchmarks.harness import (
     Cost,
     Line,
     median_seconds,
+    medians_by_turns,
     seconds_of,
     timed,
     write_faces,
@@ -42,10 +43,10 @@ def _fresh_run(scratch: Path, *settings: str, **options: int) -> tuple[Cost, Pat
     return timed(*_command(scratch, *settings, **options)), scratch / "results/paper"
 
 
-def _peer(name: str, scratch: Path, *arguments: object) -> tuple[float, pd.DataFrame]:
+def _peer(name: str, scratch: Path, *arguments: object) -> float:
+    """Its rows go to NAME.csv."""
     rows = scratch / f"{name}.csv"
-    cost = timed(f"{PEERS}.{name}", _faces(scratch), rows, "--cpus", CORES, *arguments)
-    return cost.seconds, pd.read_csv(rows)
+    return timed(f"{PEERS}.{name}", _faces(scratch), rows, "--cpus", CORES, *arguments).seconds
 
 
 def _beside(ours: float, theirs: float, agreeing: str) -> str:
@@ -53,34 +54,31 @@ def _beside(ours: float, theirs: float, agreeing: str) -> str:
 
 
 def paper_grid(scratch: Path) -> Iterator[Line]:
-    ours, script = [], []
-    for _ in range(3):
-        seconds, script_rows = _peer("script", scratch)
-        cost, folder = _fresh_run(scratch)
-        script.append(seconds)
-        ours.append(cost.seconds)
-    own = statistics.median(ours)
-    peers = (
-        ("Tune", 5, *_peer("tune", scratch)),
-        ("Script", 0.9, statistics.median(script), script_rows),
+    ours, script = medians_by_turns(
+        lambda: _fresh_run(scratch)[0].seconds, lambda: _peer("script", scratch)
     )
     work = workload.load(_faces(scratch), None)
-    for name, target, seconds, rows in peers:
-        measured = _beside(own, seconds, agreement(rows, folder, work))
+    for name, target, seconds in (("Tune", 5, _peer("tune", scratch)), ("Script", 0.9, script)):
+        rows = pd.read_csv(scratch / f"{name.lower()}.csv")
+        measured = _beside(ours, seconds, agreement(rows, scratch / "results/paper", work))
         yield Line(
-            f"Paper's grid, once, against {name}", measured, f"{target}x", seconds / own >= target
+            f"Paper's grid, once, against {name}", measured, f"{target}x", seconds / ours >= target
         )
 
 
 def galleries(scratch: Path) -> Iterator[Line]:
-    cost, folder = _fresh_run(scratch, "protocol.order=random", "protocol.repeats=10")
-    drawn = sweep.load(folder).query("FROM roles WHERE role = 'gallery'").groupby("repeat").path
-    (scratch / "galleries.json").write_text(json.dumps(list(drawn.agg(list))))
-    seconds, rows = _peer("script", scratch, "--galleries", scratch / "galleries.json")
-    ratio = seconds / cost.seconds
-    work = workload.load(_faces(scratch), scratch / "galleries.json")
-    measured = _beside(cost.seconds, seconds, agreement(rows, folder, work))
-    yield Line("Paper's grid, 10 galleries, against Script", measured, "2x", ratio >= 2)
+    folder, file = scratch / "results/paper", scratch / "galleries.json"
+
+    def script() -> float:
+        drawn = sweep.load(folder).query("FROM roles WHERE role = 'gallery'").groupby("repeat").path
+        file.write_text(json.dumps(list(drawn.agg(list))))
+        return _peer("script", scratch, "--galleries", file)
+
+    settings = "protocol.order=random", "protocol.repeats=10"
+    ours, theirs = medians_by_turns(lambda: _fresh_run(scratch, *settings)[0].seconds, script)
+    rows, work = pd.read_csv(scratch / "script.csv"), workload.load(_faces(scratch), file)
+    measured = _beside(ours, theirs, agreement(rows, folder, work))
+    yield Line("Paper's grid, 10 galleries, against Script", measured, "2x", theirs / ours >= 2)
 
 
 def _loop_seconds_per_row(folder: Path) -> dict[str, float]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.evaluation.estimates import Census, Rate
+from sweep.evaluation.evidence import Census, Rate
 from sweep.evaluation.fusers import LogisticBaseline, Vectors, joined, system_scores
 from sweep.evaluation.rates import Draws, EvalTrials, GroupKey
 from sweep.evaluation.thresholds import Thresholds, fix_thresholds

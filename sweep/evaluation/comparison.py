@@ -9,7 +9,8 @@ import numpy as np
 from sweep.arrays import Floats, Indices
 from sweep.errors import SweepError, suggest
 from sweep.evaluation.assessment import measured
-from sweep.evaluation.estimates import Rate, difference, merge
+from sweep.evaluation.estimates import difference, merge
+from sweep.evaluation.evidence import Rate
 from sweep.evaluation.rates import Draws, EvalTrials
 from sweep.evaluation.thresholds import fix_thresholds
 from sweep.metrics.names import Measures, metric_title

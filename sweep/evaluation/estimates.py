@@ -1,40 +1,13 @@
 """From each repeat's rates to their means, standard deviations and intervals."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 
 from sweep.arrays import Floats
+from sweep.evaluation.evidence import Census, Evidence, Rate
 from sweep.metrics.intervals import difference_interval, rate_interval
 from sweep.storage.summary import Counts, Difference, Estimates
-
-Denominator = Literal["genuine", "impostor", "non_mated", "all"]
-
-
-@dataclass(frozen=True)
-class Rate:
-    """A share of eval's trials in one repeat, and in each resample of it. NaN stands for null."""
-
-    value: float
-    resampled: Floats
-    over: Denominator
-
-
-@dataclass
-class Evidence:
-    """The people and trials in a rate's denominator. A probe in several repeats counts once."""
-
-    people: set[str] = field(default_factory=set)
-    trials_of_probe: dict[str, int] = field(default_factory=dict)
-
-    @property
-    def n_trials(self) -> int:
-        return sum(self.trials_of_probe.values())
-
-
-Census = dict[Denominator, Evidence]
 
 
 def merge(repeats: Iterable[Census]) -> Census:

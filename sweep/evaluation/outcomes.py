@@ -9,7 +9,8 @@ import numpy as np
 
 from sweep.datasets.order import natural_key
 from sweep.evaluation.assessment import Assessment, CurveAxes, SystemMetrics
-from sweep.evaluation.estimates import Census, counts, difference, estimate, means, merge, or_none
+from sweep.evaluation.estimates import counts, difference, estimate, means, merge, or_none
+from sweep.evaluation.evidence import Census
 from sweep.evaluation.fusers import LogisticBaseline
 from sweep.evaluation.rates import GroupKey
 from sweep.evaluation.regression import Regression

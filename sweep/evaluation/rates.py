@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sweep.arrays import Floats, Indices
-from sweep.evaluation.estimates import Census, Denominator, Evidence, Rate
+from sweep.evaluation.evidence import Census, Denominator, Evidence, Rate
 from sweep.evaluation.thresholds import Thresholds
 from sweep.metrics import names
 from sweep.metrics.curves import open_set_scores, probe_ranks

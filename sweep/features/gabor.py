@@ -8,6 +8,7 @@ A coarse wavelet passes only low frequencies, so it starts from a corner of the 
 """
 
 from functools import lru_cache
+from itertools import product
 from math import ceil
 from typing import NamedTuple
 
@@ -31,10 +32,13 @@ def gabor(image: Floats, scales: int, orientations: int, stride: int) -> Floats:
     Wave numbers fall from pi / 2 by factors of sqrt(2), and the image is mirrored at its edges.
     The features are ordered by scale, orientation, row and column.
     """
-    from sweep.features.kernels.magnitudes import fill_magnitudes
+    from sweep.features.kernels.wavelets import fill_magnitudes, folded
 
     down, across, each_scale = _filters(image.shape, scales, orientations, stride)
-    cosines = _times(down, _times(image, across))
+    cosines = np.empty((2 * down.shape[2], 2 * across.shape[2]))
+    by_parity = down @ (folded(image) @ across)
+    for row, column in product((0, 1), repeat=2):
+        cosines[row::2, column::2] = by_parity[row, column]
     magnitudes = np.empty((scales, orientations, *(ceil(side / stride) for side in image.shape)))
     for scale, out in zip(each_scale, magnitudes, strict=True):
         fill_magnitudes(scale.terms(cosines if scale.is_coarse else image), _MEAN_OF_WAVE, out)
@@ -72,13 +76,6 @@ class _Scale(NamedTuple):
         return terms
 
 
-def _times(left: Floats, right: Floats) -> Floats:
-    product = np.empty((len(left), right.shape[1]))
-    for rows in _strips(len(left), right.size):
-        np.matmul(left[rows], right, out=product[rows])
-    return product
-
-
 def _strips(rows: int, work_per_row: int) -> list[slice]:
     """Runs of a product's rows that are small enough for BLAS to read its factors in place."""
     size = _SMALL_PRODUCT // (1 + work_per_row) // 8 * 8 or rows + 1
@@ -89,7 +86,7 @@ def _strips(rows: int, work_per_row: int) -> list[slice]:
 def _filters(
     shape: tuple[int, int], scales: int, orientations: int, stride: int
 ) -> tuple[Floats, Floats, list[_Scale]]:
-    """The two matrices that give as much of the cosine transform as the scales need, and those."""
+    """What gives as much of the cosine transform as the scales need from `folded`, and those."""
     angles = np.pi * np.arange(orientations // 2 + 1) / orientations
     each_scale, transforms = [], []
     for number in np.pi / 2 / np.sqrt(2) ** np.arange(scales):
@@ -108,7 +105,7 @@ def _filters(
         else:
             each_scale.append(_Scale(False, _bands(parts, ceil(_BAND_ROWS / stride)), across))
     down, across = transforms[0] if transforms else [_cosines(side, 0) for side in shape]
-    return down, across.T.copy(), each_scale
+    return _by_parity(down)[:, None], _by_parity(across).mT.copy(), each_scale
 
 
 def _bands(parts: Floats, samples_at_once: int) -> list[tuple[Floats, slice, slice]]:
@@ -127,6 +124,14 @@ def _cosines(length: int, count: int) -> Floats:
     phases = np.outer(np.arange(count), 2 * np.arange(length) + 1) % (4 * length)
     cosines = np.cos(np.pi * phases / (2 * length))
     return cosines / np.linalg.norm(cosines, axis=1, keepdims=True)
+
+
+def _by_parity(cosines: Floats) -> Floats:
+    """The even and the odd rows, each of which mirrors itself, so is cut off at its middle."""
+    count, length = cosines.shape
+    halves = np.pad(cosines, ((0, count % 2), (0, 0)))[:, : (length + 1) // 2]
+    halves[:, length // 2 :] /= 2  # folding counts a middle pixel twice
+    return np.array([halves[::2], halves[1::2]])
 
 
 def _along_axis(length: int, stride: int, number: float, directions: Floats) -> np.ndarray:

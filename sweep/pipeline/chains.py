@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sweep.arrays import Floats
 from sweep.digest import digest
 from sweep.errors import SweepError
-from sweep.experiment.features import StepSettings
 from sweep.features import STEPS, Layout
 from sweep.own_code.transformers import OwnTransformer
 from sweep.pipeline.own import OwnStep, step_key
+
+if TYPE_CHECKING:  # workers import this module, and have no use for pydantic
+    from sweep.experiment.features import StepSettings
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,11 @@ class Chain:
 
 
 def links_of(
-    name: str, steps: Sequence[StepSettings], own: Mapping[str, OwnTransformer]
+    name: str, steps: Sequence["StepSettings"], own: Mapping[str, OwnTransformer]
 ) -> Iterator[tuple[Link, ...]]:
     """A chain of the experiment, at each combination of its swept parameters."""
 
-    def choices(place: int, step: StepSettings) -> list[Link]:
+    def choices(place: int, step: "StepSettings") -> list[Link]:
         if step.step:
             return [Link(step.step, params) for params in step.parameter_sets()]
         kind = step.model_dump()["transformer"].replace(":", ".").rpartition(".")[2]

@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sweep.arrays import Floats, Indices
-from sweep.experiment.schema import Experiment
 from sweep.own_code.transformers import OwnTransformer, load_transformer
+
+if TYPE_CHECKING:  # workers import this module, and have no use for pydantic
+    from sweep.experiment.schema import Experiment
 
 BATCH_VALUES = 2**22
 
@@ -23,7 +25,7 @@ def step_key(chain: str, place: int) -> str:
     return f"features.{chain}[{place}]"
 
 
-def own_settings(experiment: Experiment) -> dict[str, Any]:
+def own_settings(experiment: "Experiment") -> dict[str, Any]:
     """The settings of each method and step that is a user's class, by its key."""
     found: dict[str, Any] = {method_key(name): own for name, own in experiment.methods.items()}
     for name, chain in experiment.features.items():
@@ -31,7 +33,7 @@ def own_settings(experiment: Experiment) -> dict[str, Any]:
     return {key: own for key, own in found.items() if own.transformer is not None}
 
 
-def load_own(experiment: Experiment, folder: Path | None = None) -> dict[str, OwnTransformer]:
+def load_own(experiment: "Experiment", folder: Path | None = None) -> dict[str, OwnTransformer]:
     """Import and check each of them, from `folder` if their files were brought there."""
     loaded = {}
     for key, settings in own_settings(experiment).items():

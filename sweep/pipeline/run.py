@@ -43,6 +43,8 @@ class Run:
         self._configs = {self.record.label(c): c for grid in asked for c in grid.configs}
 
     def complete(self) -> Stored:
+        if not self.output.earlier:
+            self.runner.start()  # there is work for certain, and workers take long to load
         self.output.open()
         grids = self._fit()
         grids = self._single_rows(grids)

@@ -1,4 +1,4 @@
-"""Gabor wavelets' magnitudes, from the separable terms of their responses."""
+"""The loops before and after the matrix products that give Gabor wavelets' responses."""
 
 import numpy as np
 from numba import njit
@@ -28,3 +28,22 @@ def fill_magnitudes(terms: Floats, mean_of_wave: float, out: Floats) -> None:
                 real = cosine[x] - mean_of_wave * blur[x] - sign * sine_imaginary[x]
                 imaginary = cosine_imaginary[x] + sign * sine[x]
                 magnitudes[x] = np.sqrt(real * real + imaginary * imaginary)
+
+
+@njit(cache=True, nogil=True)
+def folded(image: Floats) -> Floats:
+    """The top left quarter, plus or minus the others' mirror images: (2, 2, rows, columns).
+
+    The first index is 1 where the lower half is subtracted, and the second where the right is.
+    """
+    height, width = image.shape
+    quarters = np.empty((2, 2, (height + 1) // 2, (width + 1) // 2))
+    for y in range(quarters.shape[2]):
+        upper, lower = image[y], image[height - 1 - y]
+        for x in range(quarters.shape[3]):
+            mirror = np.uint64(width - 1 - x)
+            left, right = upper[x] + lower[x], upper[mirror] + lower[mirror]
+            quarters[0, 0, y, x], quarters[0, 1, y, x] = left + right, left - right
+            left, right = upper[x] - lower[x], upper[mirror] - lower[mirror]
+            quarters[1, 0, y, x], quarters[1, 1, y, x] = left + right, left - right
+    return quarters
