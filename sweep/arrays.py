@@ -1,4 +1,4 @@
-"""The array types that annotations use, and arrays that are aligned for compiled kernels."""
+"""The array types that annotations use, and layouts and shapes that the processor is quick on."""
 
 from math import prod
 from typing import Any
@@ -10,6 +10,8 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Pairs = NDArray[np.int32]  # (pairs, 2) positions
+
+SMALL_PRODUCT = 10**6  # multiplications; up to so many, OpenBLAS reads its factors in place
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: type[np.floating[Any]]) -> NDArray[Any]:

@@ -179,7 +179,7 @@ def simulate(
 
 def _assess(trials: EvalTrials, vectors: np.ndarray) -> tuple[dict, dict, dict, dict]:
     """In one repeat: each system's rates, the first's in the group, and the first's thresholds."""
-    dev, part = trials.named.trials.dev, trials.part
+    dev, part = trials.dev, trials.part
     thresholds, scores = (
         fix_thresholds([(vectors[0, dev.span], dev)], MEASURES),
         vectors[:, part.span],

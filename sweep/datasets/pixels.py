@@ -61,23 +61,24 @@ class Pixels:
         time and are the same on any processor. Offsets and divisors are applied to those.
         """
         inside = np.ones(self.shape[1:], bool) if self.mask is None else self.mask
-        # The last row sums an image's codes inside the mask.
-        right = np.vstack([_centred(self._flat(others)), np.ones(inside.size, np.float32)])
-        right *= inside.ravel()
-        sums = np.zeros((len(rows), len(right)))
-        for start in range(0, len(rows), _IMAGES_AT_ONCE):
-            some = slice(start, start + _IMAGES_AT_ONCE)
-            codes = self._flat(rows[some])
-            for at in range(0, inside.size, _EXACT_RUN):
-                run = slice(at, at + _EXACT_RUN)
-                sums[some] += _centred(codes[:, run]) @ right[:, run].T
+        flat, inside = self.codes.reshape(len(self.codes), -1), inside.ravel()
+        sums, other_sums = np.zeros((len(rows), len(others) + 1)), np.zeros(len(others))
+        for at in range(0, inside.size, _EXACT_RUN):
+            run = slice(at, at + _EXACT_RUN)
+            # The last row sums an image's codes inside the mask.
+            right = np.vstack([_centred(flat[others, run]) * inside[run], inside[run]])
+            other_sums += right[:-1].sum(axis=1)
+            for start in range(0, len(rows), _IMAGES_AT_ONCE):
+                some = slice(start, start + _IMAGES_AT_ONCE)
+                sums[some] += _centred(flat[rows[some], run]) @ right.T
         shift, other_shift = _MIDDLE - self.offset[rows, None], _MIDDLE - self.offset[others]
-        other_totals = right[:-1].sum(axis=1, dtype=np.float64) + other_shift * inside.sum()
-        products = sums[:, :-1] + sums[:, -1:] * other_shift + shift * other_totals
-        return products / self.divisor[rows, None] / self.divisor[others]
-
-    def _flat(self, rows: Indices) -> np.ndarray:
-        return self.codes.reshape(len(self.codes), -1)[rows]
+        other_totals = other_sums + other_shift * inside.sum()
+        products = sums[:, -1:] * other_shift
+        products += sums[:, :-1]
+        products += shift * other_totals
+        products /= self.divisor[rows, None]
+        products /= self.divisor[others]
+        return products
 
 
 def _centred(codes: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats
+from sweep.arrays import SMALL_PRODUCT, Floats
 from sweep.features._step import Layout, Misfit, Parameter, Step
 
 _SIGMA = 2 * np.pi
@@ -22,7 +22,6 @@ _MEAN_OF_WAVE = np.exp(-(_SIGMA**2) / 2)
 _REACH = 8.5  # in standard deviations: the Gaussian is below rounding error beyond it
 _BAND_ROWS = 16  # the samples among this many rows share a product; more would multiply zeros
 _COARSE = 0.7  # a scale that passes under this share of the frequencies starts from those
-_SMALL_PRODUCT = 10**6  # multiplications
 _LONGEST_SIDE = 1024  # the matrices grow with its square
 
 
@@ -78,7 +77,7 @@ class _Scale(NamedTuple):
 
 def _strips(rows: int, work_per_row: int) -> list[slice]:
     """Runs of a product's rows that are small enough for BLAS to read its factors in place."""
-    size = _SMALL_PRODUCT // (1 + work_per_row) // 8 * 8 or rows + 1
+    size = SMALL_PRODUCT // (1 + work_per_row) // 8 * 8 or rows + 1
     return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 

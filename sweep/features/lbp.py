@@ -24,12 +24,11 @@ def lbp(image: Floats, radius: int, grid: int, root: bool) -> Floats:
     A pixel's pattern says which of eight neighbours, on a circle of `radius`, are at least as
     bright as it. Each histogram sums to 1, and `root` then takes square roots.
     """
-    from sweep.features.kernels.patterns import count_patterns
+    from sweep.features.kernels.patterns import count_patterns, shares_of
 
     counts = np.zeros((grid, grid, _BINS), np.int32)
     count_patterns(image, radius, _BIN_OF_CODE, counts)
-    shares = (counts / counts.sum(axis=2, keepdims=True)).ravel()
-    return np.sqrt(shares) if root else shares
+    return shares_of(counts.reshape(-1, _BINS), root).ravel()
 
 
 def _layout(layout: Layout, radius: int, grid: int, **_: bool) -> Layout:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sweep.arrays import Floats, Indices
-from sweep.methods.basis import Basis
+from sweep.methods.basis import Basis, ProductBasis
 from sweep.methods.moments import Moments, pooled
 
 if TYPE_CHECKING:
@@ -55,6 +55,8 @@ class Method:
         needs_images: it takes no vectors.
         from_moments: for a nested method that needs only the mean and the scatter matrix, the
             function that takes those and the dimension.
+        from_products: for a nested method, the function that takes only the items' inner products
+            and the dimension, and returns a `ProductBasis`.
         learns: if not, it has no dimensions, and its function takes only the shape of an item.
     """
 
@@ -69,6 +71,7 @@ class Method:
     sees_gallery: bool = False
     needs_images: bool = False
     from_moments: str | None = None
+    from_products: str | None = None
     learns: bool = True
 
     def fit(
@@ -120,6 +123,11 @@ class Method:
         _require_finite(mean)
         return resolve_name(self.from_moments)(mean, scatter, dim)
 
+    def fit_products(self, products: Floats, dim: int) -> ProductBasis:
+        """Like `fit`, to rounding error and the axes' signs, but the axes are never made."""
+        assert self.from_products
+        return resolve_name(self.from_products)(products, dim)
+
 
 def _require_finite(mean: Floats) -> None:
     if not np.isfinite(mean).all():
@@ -150,6 +158,7 @@ METHODS = {
         _rank,
         nested=True,
         from_moments="sweep.methods.pca:fit_scatter",
+        from_products="sweep.methods.pca:fit_products",
     ),
     "pca_fs": Method(
         "sweep.methods.pca_fs:fit",

@@ -1,6 +1,7 @@
 """A fitted method. Its items are images (n, height, width) or vectors (n, length)."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -31,12 +32,12 @@ class Basis(ABC):
     ) -> None:
         self.mean, self.most_dims, self.eigenvalues = mean, most_dims, eigenvalues
         self.dim = len(components)
-        self._axes = Panels(components, self.first_panel)
+        self._axes = Panels(components, self.first_panel, "F")
         self._projected_mean = self._project(mean[None])
 
     @property
     def components(self) -> Floats:
-        return self._axes.padded[: self._axes.count]
+        return self._axes.axes
 
     @property
     def batch_size(self) -> int:
@@ -65,11 +66,34 @@ class Basis(ABC):
     def _reconstruct(self, features: Floats) -> Floats: ...
 
 
+@dataclass(frozen=True, eq=False)
+class ProductBasis:
+    """Gives items' features from their inner products with the training items.
+
+    Attributes:
+        mixtures: (dimension, training items): each axis as a weighted sum of those items.
+        projected_mean: the features of the mean item, were it not subtracted.
+    """
+
+    mixtures: Floats
+    projected_mean: Floats
+    most_dims: int
+    picks = None
+
+    @property
+    def dim(self) -> int:
+        return len(self.mixtures)
+
+    def from_products(self, products: Floats) -> Floats:
+        """`products` is (n, training items)."""
+        return np.ascontiguousarray((Panels(self.mixtures) @ products.T).T) - self.projected_mean
+
+
 class VectorBasis(Basis):
     """Projects the flattened item on `components` (dimension, pixels): a feature for each.
 
     Attributes:
-        mixtures: (dimension, training items), where the components were made as sums of those.
+        by_products: the same projection, where the components were made as sums of training items.
     """
 
     first_panel = 32
@@ -79,16 +103,12 @@ class VectorBasis(Basis):
         self, mean: Floats, axes: Axes, most_dims: int, eigenvalues: Floats | None = None
     ) -> None:
         super().__init__(mean, axes.components, most_dims, eigenvalues)
-        self.mixtures = axes.mixtures
-
-    def from_products(self, products: Floats) -> Floats:
-        """Items' features, from their inner products (n, training items) with the training set."""
-        assert self.mixtures is not None
-        return np.ascontiguousarray((Panels(self.mixtures) @ products.T).T) - self._projected_mean
+        self.by_products = None
+        if axes.mixtures is not None:
+            self.by_products = ProductBasis(axes.mixtures, self._projected_mean, most_dims)
 
     def _project(self, items: Floats) -> Floats:
-        rows = items.reshape(len(items), self.mean.size)
-        return np.ascontiguousarray((self._axes @ rows.T).T)
+        return self._axes.project(np.ascontiguousarray(items).reshape(len(items), self.mean.size))
 
     def _reconstruct(self, features: Floats) -> Floats:
         return features @ np.linalg.pinv(self.components.T)
@@ -101,10 +121,8 @@ class ColumnBasis(Basis):
     """
 
     def _project(self, items: Floats) -> Floats:
-        count, height, width = items.shape
-        columns = self._axes @ items.reshape(-1, width).T
-        by_image = columns.reshape(self.dim, count, height).transpose(1, 0, 2)
-        return np.ascontiguousarray(by_image).reshape(count, self.dim * height)
+        columns = self._axes.project_rows(np.ascontiguousarray(items))
+        return columns.reshape(len(items), self.dim * items.shape[1])
 
     def _reconstruct(self, features: Floats) -> Floats:
         columns = features.reshape(len(features), self.dim, -1)

@@ -1,16 +1,16 @@
 """Linear algebra that the methods share. Axes are always rows."""
 
 from collections.abc import Callable
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.arrays import Floats, Indices
+from sweep.arrays import SMALL_PRODUCT, Floats, Indices
 
 NEGLIGIBLE = 1e-11  # an eigenvalue this far below the largest is rounding error
 LARGEST_PANEL = 128
+ROWS_AT_ONCE = 64
 
 
 def eigen(matrix: Floats) -> tuple[Floats, Floats]:
@@ -72,19 +72,51 @@ class Panels:
     results from depending on which other dimensions were swept with it.
     """
 
-    def __init__(self, axes: Floats, first_panel: int = 32) -> None:
-        self.count, self.ends = len(axes), [0]
-        while self.ends[-1] < len(axes):  # of 1, 1, 2, 3 ... times the first, so few axes are idle
-            size = min(max(len(self.ends) - 1, 1) * first_panel, LARGEST_PANEL)
-            self.ends.append(self.ends[-1] + size)
-        self.padded = np.zeros((self.ends[-1], axes.shape[1]))
-        self.padded[: len(axes)] = axes
+    def __init__(self, axes: Floats, first_panel: int = 32, order: Literal["C", "F"] = "C") -> None:
+        self.count, self._panels, start = len(axes), list[tuple[slice, Floats]](), 0
+        while start < len(axes) or not self._panels:
+            # They are 1, 1, 2, 3 ... times the first, so that few of their rows are padding.
+            size = min(max(len(self._panels), 1) * first_panel, LARGEST_PANEL)
+            panel, own = np.zeros((size, axes.shape[1]), order=order), axes[start : start + size]
+            panel[: len(own)] = own
+            self._panels.append((slice(start, start := start + size), panel))
+        self._padded_count = start
+
+    @property
+    def axes(self) -> Floats:
+        return np.ascontiguousarray(np.vstack([panel for _, panel in self._panels])[: self.count])
 
     def __matmul__(self, matrix: Floats) -> Floats:
-        product = np.empty((len(self.padded), matrix.shape[1]))
-        for start, stop in pairwise(self.ends):
-            np.matmul(self.padded[start:stop], matrix, out=product[start:stop])
+        product = np.empty((self._padded_count, matrix.shape[1]))
+        for span, panel in self._panels:
+            np.matmul(panel, matrix, out=product[span])
         return product[: self.count]
+
+    def project_rows(self, images: Floats) -> Floats:
+        """`axes @ image.T` for each of a stack of images, for axes in the order F."""
+        product = np.empty((len(images), self.count, images.shape[1]))
+        for span, panel in self._panels:
+            product[:, span] = (images @ panel.T).mT[:, : self.count - span.start]
+        return product
+
+    def project(self, rows: Floats) -> Floats:
+        """`rows @ axes.T`, for long axes in the order F.
+
+        Copying the factors would take BLAS half the time, so it is given small products to sum.
+        """
+        tops = range(0, len(rows), ROWS_AT_ONCE)
+        strips = [rows[top : top + ROWS_AT_ONCE] for top in tops]
+        if spare := -len(rows) % 8:  # or equal rows could round differently at the strip's end
+            strips[-1] = np.pad(strips[-1], ((0, spare), (0, 0)))
+        product = np.empty((len(rows) + spare, self._padded_count))
+        for span, panel in self._panels:
+            run = SMALL_PRODUCT // (ROWS_AT_ONCE * len(panel)) // 8 * 8
+            whole = rows.shape[1] // run * run
+            runs, rest = panel.T[:whole].reshape(-1, run, len(panel)), panel.T[whole:]
+            for top, some in zip(tops, strips, strict=True):
+                terms = some[:, :whole].reshape(len(some), len(runs), run).swapaxes(0, 1) @ runs
+                product[top : top + ROWS_AT_ONCE, span] = terms.sum(axis=0) + some[:, whole:] @ rest
+        return np.ascontiguousarray(product[: len(rows), : self.count])
 
 
 class Axes(NamedTuple):

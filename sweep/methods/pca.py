@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 
 from sweep.arrays import Floats, Indices
-from sweep.methods.basis import Basis, VectorBasis
-from sweep.methods.linalg import Axes, PrincipalAxes, canonical
+from sweep.methods.basis import Basis, ProductBasis, VectorBasis
+from sweep.methods.linalg import Axes, Panels, PrincipalAxes, canonical, whole_spectrum
 
 LARGE = 2500  # from this many vectors, of this length, finding only the leading axes is faster
 
@@ -29,3 +29,16 @@ def fit_scatter(mean: Floats, scatter: Floats, dim: int) -> Basis:
 
     values, axes, rank = leading_spectrum(scatter, dim)
     return VectorBasis(mean, Axes(canonical(axes[:dim])), rank, values[:dim])
+
+
+def fit_products(products: Floats, dim: int) -> ProductBasis:
+    """From the inner products (items, items) of items that are not centred."""
+    with_mean = products.mean(axis=0)
+    values, vectors, _ = whole_spectrum(
+        products - with_mean - with_mean[:, None] + with_mean.mean()
+    )
+    # Centring afterwards leaves rounding error in proportion to the items, not to their spread.
+    rank = int(np.count_nonzero(values > 1e-15 * len(products) * products.max()))
+    mixtures = (vectors / np.sqrt(values[:, None]))[: min(dim, rank)]
+    mixtures -= mixtures.mean(axis=1, keepdims=True)  # so they give the same for centred items
+    return ProductBasis(mixtures, (Panels(mixtures) @ with_mean[:, None]).T, rank)

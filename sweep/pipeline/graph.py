@@ -28,12 +28,15 @@ class Graph:
     """
     Args:
         configs: all that may be asked for.
+        needs_axes: as for `Subspaces`.
     """
 
-    def __init__(self, study: Study, runner: Runner, configs: Iterable[Config]) -> None:
+    def __init__(
+        self, study: Study, runner: Runner, configs: Iterable[Config], needs_axes: bool = False
+    ) -> None:
         self.study, self.runner, self._keeper = study, runner, Keeper()
         configs = list(configs)
-        self.subspaces = Subspaces(study, runner, configs, self._keeper)
+        self.subspaces = Subspaces(study, runner, configs, self._keeper, needs_axes)
         self.matchers = Matchers(study, runner, self.subspaces, self._keeper)
         self._long_lists = LongLists(runner, len(configs), self._keeper)
         self._streamed = streaming.streamed(study, configs)

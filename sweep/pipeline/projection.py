@@ -10,10 +10,9 @@ import numpy as np
 
 from sweep.arrays import Floats
 from sweep.datasets.pixels import Pixels
-from sweep.methods.basis import Basis, VectorBasis
+from sweep.methods.basis import Basis, ProductBasis, VectorBasis
+from sweep.pipeline.image_products import suits_products
 from sweep.pipeline.selection import Selection
-
-FEW_TRAINING_IMAGES = 256  # products with this many cost as much as projecting on 128 axes
 
 
 class Unprojected(NamedTuple):
@@ -47,20 +46,15 @@ def project(
         bases: with one `batch_size`. They share the work of expanding the pixels.
         training: what they were fitted on, if it is at hand.
     """
-    if training is not None and all(_is_faster_by_products(basis, training) for basis in bases):
-        return _by_products(bases, selections, training)
+    if training is not None and suits_products(training.batches[0], len(training.place)):
+        by_products = [b.by_products if isinstance(b, VectorBasis) else b for b in bases]
+        if all(isinstance(basis, ProductBasis) for basis in by_products):
+            return _by_products(by_products, selections, training)
     return [_by_axes(bases, selection) for selection in selections]
 
 
-def _is_faster_by_products(basis: Any, training: Selection) -> bool:
-    source = training.batches[0]
-    has_bytes = isinstance(source, Pixels) and source.are_bytes
-    is_mixed = isinstance(basis, VectorBasis) and basis.mixtures is not None
-    return has_bytes and is_mixed and len(training.place) <= FEW_TRAINING_IMAGES
-
-
 def _by_products(
-    bases: Sequence[VectorBasis], selections: Sequence[Selection], training: Selection
+    bases: Sequence[Any], selections: Sequence[Selection], training: Selection
 ) -> list[list[Floats]]:
     rows = [selection.place for selection in selections]
     products = training.batches[0].products(np.concatenate(rows), training.place)

@@ -88,7 +88,10 @@ class Recomputer:
         configs, study = _needed(system), self.study
         if outside := [config.method for config in configs if config.matcher is None]:
             raise SweepError(f"'{outside[0]}' is a file of scores, which cannot score new images.")
-        scenario, graph = study.inputs.scenarios[case, repeat], self._graph(configs)
+        scenario, graph = (
+            study.inputs.scenarios[case, repeat],
+            self._graph(configs, needs_axes=True),
+        )
         trials, roles = scenario.named.trials, scenario.matchups[0].roles
         vectors, dev = self._computed(graph, configs, case, repeat), trials.dev
         if isinstance(system, Regression):
@@ -111,7 +114,7 @@ class Recomputer:
         """A configuration's basis in the first repeat."""
         roles = self.study.inputs.scenarios[case, 0].matchups[0].roles
         return (
-            basis := self._graph([config]).subspaces.basis(config, roles)
+            basis := self._graph([config], needs_axes=True).subspaces.basis(config, roles)
         ) and self._runner.value(basis)
 
     @cached_property
@@ -146,8 +149,8 @@ class Recomputer:
             if w and w.members
         }
 
-    def _graph(self, configs: Iterable[Config]) -> Graph:
-        return Graph(self.study, self._runner, configs)
+    def _graph(self, configs: Iterable[Config], needs_axes: bool = False) -> Graph:
+        return Graph(self.study, self._runner, configs, needs_axes)
 
     def _member(self, graph: Graph, config: Config, roles: Roles) -> Member:
         runner, what, study = self._runner, f"Enrolling {config.title()}", self.study

@@ -13,6 +13,7 @@ from sweep.pipeline.costs import feature_count
 from sweep.pipeline.feature_batches import FeatureBatches
 from sweep.pipeline.fits import fit_of, fit_serving, largest_dims
 from sweep.pipeline.fold_moments import fit_folds, moments_bytes, moments_of, shared_folds
+from sweep.pipeline.image_products import fit_products, suits_products, table_columns, tabulate
 from sweep.pipeline.kept import Keeper, Nodes
 from sweep.pipeline.own import OwnMethod
 from sweep.pipeline.projection import Unprojected, project
@@ -31,14 +32,23 @@ class Subspaces:
 
     Args:
         configs: all that may be asked for, which fixes the size of the nested methods' fits.
+        needs_axes: the bases must be able to project new images, and not only the study's own.
     """
 
     def __init__(
-        self, study: Study, runner: Runner, configs: Iterable[Config], keeper: Keeper
+        self,
+        study: Study,
+        runner: Runner,
+        configs: Iterable[Config],
+        keeper: Keeper,
+        needs_axes: bool,
     ) -> None:
         self._study, self._runner, self._keeper = study, runner, keeper
         self.features = FeatureBatches(study, runner)
         self._largest = largest_dims(configs)
+        self._needs_axes = needs_axes
+        self._trainings: set[str] = set()  # the keys of those that were fitted on
+        self._tables: dict[str, Handle | None] = {}  # of products; None where none pays
         self._moments: Nodes = {}
         self._bases: Nodes = {}
         self._projections: Nodes = {}
@@ -113,10 +123,11 @@ class Subspaces:
         if new := [fit for fit in fits if keys[fit] not in self._bases]:
             size, count = self._item_size(new[0]), len(roles.train)
             stage, *inputs = self._fitting(new, roles)
+            self._trainings.add(roles.train_key)
             bases = self._runner.call(stage, f"Fitting {_titles(new)}", 32 * count * size, *inputs)
             needs_images = self._study.methods[new[0].method].needs_images
             for place, fit in enumerate(new):
-                axes = 1 if needs_images else min(fit.dim or count, count)
+                axes = 1 if needs_images or stage is fit_products else min(fit.dim or count, count)
                 self._keeper.add(self._bases, {keys[fit]: bases.item(place)}, 8 * size * axes)
         return [self._bases[key] for key in keys.values()]
 
@@ -126,6 +137,8 @@ class Subspaces:
         method = self._study.methods[first.method]
         if folds := shared_folds(method, roles, self._item_size(first)):
             return fit_folds, method, first.dim, [self._moments_of(first, rows) for rows in folds]
+        if method.from_products and not self._needs_axes and self._suits_products(first, roles):
+            return fit_products, method, first.dim, self._select(first, roles.train)
         if self._learns_from_gallery(first, roles):
             gallery = self._select(first, roles.gallery), roles.gallery_labels
         training = self._select(first, roles.train), roles.train_labels
@@ -158,7 +171,7 @@ class Subspaces:
             2 * size,
             self._fitted(fits, roles),
             [self._select(fits[0], rows, roles) for rows in wanted.values()],
-            self._select(fits[0], roles.train),
+            self._for_products(fits[0], roles) if self._suits_products(fits[0], roles) else None,
         )
         projections = {
             (basis, name): handle.item(place)
@@ -166,6 +179,34 @@ class Subspaces:
             for place, basis in enumerate(bases)
         }
         self._keeper.add(self._projections, projections, size)
+
+    def _suits_products(self, fit: Config, roles: Roles) -> bool:
+        chain, method = self._study.chain_of(fit), self._study.methods[fit.method]
+        is_flat = self._study.learner(fit.method) is method and not method.needs_images
+        count, source = len(roles.train), self._study.source(chain.source)
+        is_plain = not chain.links and count <= chain.layout.size
+        return is_flat and is_plain and suits_products(source, count)
+
+    def _for_products(self, fit: Config, roles: Roles) -> Selection:
+        """The training images, from a table that all repeats share once a second was fitted."""
+        if (chain := self._study.chain_of(fit).key) not in self._tables and len(
+            self._trainings
+        ) > 1:
+            self._tables[chain] = self._tabulated(fit)
+        if table := self._tables.get(chain):
+            return Selection.of(table, roles.train)
+        return self._select(fit, roles.train)
+
+    def _tabulated(self, fit: Config) -> Handle | None:
+        inputs = self._study.inputs
+        every = (m.roles for scenario in inputs.design.scenarios for m in scenario.matchups)
+        trainings = {own.train_key: own.train for own in every if self._suits_products(fit, own)}
+        images = np.sort(inputs.used_images)
+        if (columns := table_columns(list(trainings.values()), len(images))) is None:
+            return None
+        memory = len(columns) * (32 * len(images) + 8 * self._item_size(fit))
+        what = "Multiplying the images"
+        return self._runner.call(tabulate, what, memory, self._select(fit, images), columns)
 
     def _basis_key(self, fit: Config, roles: Roles) -> Hashable:
         """Repeats that train on the same images share a basis."""

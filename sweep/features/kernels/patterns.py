@@ -47,9 +47,23 @@ def count_patterns(image: Floats, radius: int, bin_of_code: np.ndarray, counts: 
             )
         cells = counts[(y - radius) * grid // height].reshape(-1)
         for x in range(width):
-            cells[first_bins[x] + bin_of_code[codes[x]]] += 1
+            cells[np.uint64(first_bins[x] + bin_of_code[codes[x]])] += 1
 
 
 @njit(cache=True)
 def _between(start: float, end: float, share: float) -> float:
     return start + share * (end - start)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def shares_of(counts: np.ndarray, root: bool) -> Floats:
+    """Each row of counts over its sum, or the square root of that."""
+    shares = np.empty(counts.shape)
+    for cell in range(len(counts)):
+        total = 0
+        for pattern in range(counts.shape[1]):
+            total += counts[cell, pattern]
+        for pattern in range(counts.shape[1]):
+            share = counts[cell, pattern] / total
+            shares[cell, pattern] = np.sqrt(share) if root else share
+    return shares
