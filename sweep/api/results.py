@@ -13,6 +13,7 @@ from sweep.errors import SweepError
 from sweep.protocol.scenario import Case
 from sweep.report import PAGE
 from sweep.report.saved import REPORT, SavedReport
+from sweep.report.singles import Singles
 from sweep.scores.score_formats import ScoreFormat, write_scores
 from sweep.storage.database import Database
 from sweep.storage.folder import Folder
@@ -194,7 +195,6 @@ class Results:
         """
         from sweep.report.figures import face_pictures, pictures
         from sweep.report.page import Page
-        from sweep.report.singles import Singles
 
         with sole_writer(self._opened.folder):
             (stored := self._current()).require_finished()

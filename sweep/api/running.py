@@ -15,6 +15,7 @@ from sweep.api.results import Location, Results
 from sweep.compiling import has_compiled
 from sweep.console import notice
 from sweep.errors import SweepError
+from sweep.pipeline.local import LocalRunner
 from sweep.pipeline.tiling import seconds_per_fusion_row
 from sweep.storage.folder import Folder
 from sweep.storage.lock import sole_writer
@@ -97,14 +98,13 @@ def run_study(
     is_tracked: bool = True,
 ) -> Results:
     """Compute what the folder lacks; then, if `is_tracked`, write the report and log to MLflow."""
-    from sweep.engine.jobs import require_lasting
     from sweep.pipeline.expansion import grids_of
     from sweep.pipeline.output import Output
     from sweep.pipeline.plan import require_room_for
     from sweep.pipeline.run import Run
 
     settings, folder = study.experiment, Folder.at(results) / study.experiment.name
-    require_lasting(folder)
+    _require_lasting(folder)
     grids = grids_of(study)
     if _runs_here(address):
         require_room_for(grids, folder)
@@ -121,11 +121,19 @@ def run_study(
     return finished
 
 
+def _require_lasting(folder: Folder) -> None:
+    """Refuse a place in a Ray job's working directory."""
+    if folder.local and {"runtime_resources", "working_dir_files"} <= set(folder.local.parts):
+        raise SweepError(
+            f"{folder} is in a job's working directory, which Ray deletes. Give --results an "
+            "absolute path or an s3:// URI."
+        )
+
+
 def _runner(
     grids: "Sequence[Grid]", folder: Folder, address: str | None, cpus: int | None
 ) -> "AbstractContextManager[Runner]":
     """Ray, unless the sweep is of score files and takes less time than starting Ray would."""
-    from sweep.pipeline.local import LocalRunner
 
     study, trials = grids[0].study, grids[0].scenarios[0].named.trials
     seconds = grids[0].fusion_rows * seconds_per_fusion_row(len(trials), len(trials.parts))

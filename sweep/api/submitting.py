@@ -11,6 +11,7 @@ from sweep.api.results import Location, Results
 from sweep.api.running import Source, run_study
 from sweep.console import notice
 from sweep.errors import SweepError
+from sweep.pipeline.own import load_own, own_settings
 from sweep.storage.folder import ENDPOINT_VARIABLES, Folder
 
 if TYPE_CHECKING:
@@ -55,7 +56,6 @@ def submit(
     from sweep.engine.jobs import Head
     from sweep.experiment.loading import load_experiment
     from sweep.pipeline.inputs import Inputs
-    from sweep.pipeline.own import load_own, own_settings
 
     settings, root = load_experiment(experiment, overrides), str(results)
     folder = str(
@@ -87,7 +87,6 @@ def carry_out() -> Results:
     from sweep.engine.jobs import FINISHED
     from sweep.experiment.loading import load_experiment
     from sweep.pipeline.inputs import Inputs
-    from sweep.pipeline.own import load_own
     from sweep.pipeline.study import Study
 
     order: Order = pickle.loads(Path(ORDER).read_bytes())

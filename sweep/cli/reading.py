@@ -10,6 +10,7 @@ from typer import Argument, Exit, Option
 import sweep
 from sweep.cli.options import Across, By, Dir, Format, Moved, Root, RowFormat, Uri, app
 from sweep.errors import SweepError
+from sweep.report.rows import TABLE_ROWS, show_rows
 
 
 class QueryFormat(StrEnum):
@@ -34,7 +35,6 @@ def best(
     experiment: Moved = None,
 ) -> None:
     """Show the winners of each probe set."""
-    from sweep.report.rows import show_rows
     from sweep.report.terminal import show_answer
 
     answer = sweep.load(folder, experiment).answer(by, across)
@@ -73,7 +73,6 @@ def query(
     from sweep.api.dashboards import sql_of
     from sweep.api.results import database
     from sweep.report.query_output import write_result
-    from sweep.report.rows import TABLE_ROWS, show_rows
 
     format = _query_format(format, output)
     text = Path(sql).read_text(encoding="utf-8-sig") if sql.endswith(".sql") else sql_of(sql)

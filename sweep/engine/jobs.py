@@ -22,7 +22,6 @@ from sweep.engine.joining import PACKAGE, TOKEN_REMEDY, reach
 from sweep.engine.ray_internals import job_client
 from sweep.engine.startup import import_ray
 from sweep.errors import SweepError
-from sweep.storage.folder import Folder
 
 # The dashboard shows this line and the job's settings, so all that users give goes in the upload.
 ENTRYPOINT = "python -m sweep.engine.nodes && python -m sweep job"
@@ -163,15 +162,6 @@ class Job:
                         f"Lost touch with {self.head}. The job may still run:\n{self.commands()}"
                     ) from None
                 time.sleep(SECONDS_BETWEEN_POLLS)
-
-
-def require_lasting(folder: Folder) -> None:
-    """Refuse a place in a job's working directory."""
-    if folder.local and {"runtime_resources", "working_dir_files"} <= set(folder.local.parts):
-        raise SweepError(
-            f"{folder} is in a job's working directory, which Ray deletes. Give --results an "
-            "absolute path or an s3:// URI."
-        )
 
 
 def _package_files() -> dict[str, bytes]:

@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import site
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
-from sweep.compiling import can_write
+from sweep.compiling import PACKAGE, can_write
 from sweep.engine import ray_internals
 from sweep.engine.listening import loopback_only
 from sweep.engine.watchdog import watched_processes
@@ -29,13 +30,12 @@ QUICK_START = {
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
     "RAY_preload_python_modules": "sweep.engine.worker_setup",
-    # Workers start with the node. If tasks came first, Ray would start more than it can use.
-    "RAY_enable_worker_prestart": "1",
     "RAY_event_stats": "0",
     # The C library would hand each freed array back to the system, to be faulted in again.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**27),
 }
+FEW_CPUS = 16
 QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
@@ -62,7 +62,7 @@ def local_ray(cpus: int | None) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(ray_settings())
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # loopback for the other processes
-        os.environ.update(QUICK_START | dict(os.environ))
+        os.environ.update(QUICK_START | _prestart(cpus) | dict(os.environ) | _package_first())
         stack.enter_context(ray_internals.loopback_address())
         stack.enter_context(_token_without_a_home())
         stack.enter_context(_short_temp_path())
@@ -76,6 +76,23 @@ def local_ray(cpus: int | None) -> Iterator[None]:
         ):
             ray.init("local", num_cpus=cpus, num_gpus=0, include_dashboard=False, **QUIET)
         yield
+
+
+def _prestart(cpus: int | None) -> dict[str, str]:
+    """Few workers start with the node, as Ray would start a spare one if tasks came first.
+
+    Many start as they are needed, or a small sweep would take all their memory for nothing.
+    """
+    is_few = str(int((cpus or os.cpu_count() or 1) <= FEW_CPUS))
+    return {"RAY_enable_worker_prestart": is_few, "RAY_prestart_worker_first_driver": is_few}
+
+
+def _package_first() -> dict[str, str]:
+    """Workers load this package before they get the driver's path, and must find the same copy."""
+    if str(PACKAGE.parent) in site.getsitepackages():
+        return {}
+    folders = str(PACKAGE.parent), os.environ.get("PYTHONPATH")
+    return {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
 
 
 @contextmanager

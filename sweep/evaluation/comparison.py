@@ -46,6 +46,7 @@ class Line:
     case: str
     winner: str
     cells: list[Winner | None]
+    is_overall: bool = False  # a method may have that name too
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class SideBySide:
 
     def rows(self) -> list[dict[str, Any]]:
         """A flat row for each cell. Those of overall winners have their paired difference."""
-        paired = {(one.case, BEST, one.sweep): one.difference for one in self.pairings}
+        paired = {(one.case, one.sweep): one.difference for one in self.pairings}
         wanted = [self.metric + ending for ending in ("", "_low", "_high", "_sd", "_se")]
         rows = []
         for line in self.lines:
@@ -86,7 +87,7 @@ class SideBySide:
                 row: dict[str, Any] = {"probe_set": outcome.probe_set, "enrol": outcome.enrol}
                 row |= {"winner": line.winner, "sweep": sweep, "title": winner.title}
                 row |= {name: v for name, v in winner.statistics().items() if name in wanted}
-                if found := paired.get((line.case, line.winner, sweep)):
+                if line.is_overall and (found := paired.get((line.case, sweep))):
                     row["difference"] = found.difference
                     row |= interval_ends("difference", found.interval)
                     row["verdict"] = found.verdict()
@@ -150,7 +151,7 @@ def _lines(case: str, outcomes: Sequence[Outcome | None]) -> list[Line]:
     ]
     keys = sorted(dict.fromkeys(key for own in columns for key in own), key=lambda key: key[0])
     lines = [Line(case, key[1], [own.get(key) for own in columns]) for key in keys]
-    return [*lines, Line(case, BEST, [one.overall if one else None for one in outcomes])]
+    return [*lines, Line(case, BEST, [one.overall if one else None for one in outcomes], True)]
 
 
 def _paired(

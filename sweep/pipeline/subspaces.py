@@ -189,9 +189,8 @@ class Subspaces:
 
     def _for_products(self, fit: Config, roles: Roles) -> Selection:
         """The training images, from a table that all repeats share once a second was fitted."""
-        if (chain := self._study.chain_of(fit).key) not in self._tables and len(
-            self._trainings
-        ) > 1:
+        chain = self._study.chain_of(fit).key
+        if len(self._trainings) > 1 and chain not in self._tables:
             self._tables[chain] = self._tabulated(fit)
         if table := self._tables.get(chain):
             return Selection.of(table, roles.train)

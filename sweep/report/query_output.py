@@ -13,6 +13,9 @@ from duckdb import DuckDBPyRelation
 from sweep.report.rows import FORMULA_STARTS, spreadsheet_safe
 from sweep.storage.sql import identifier, literal, literals
 
+if sys.platform == "linux":
+    import fcntl
+
 COPY_OPTIONS = {"csv": "FORMAT csv", "json": "FORMAT json, ARRAY true", "parquet": "FORMAT parquet"}
 
 
@@ -63,8 +66,6 @@ def _to_stdout() -> Iterator[str]:
     """The path of a pipe to standard output. Opening /dev/stdout would empty a file under `>>`."""
     reading, writing = os.pipe()
     if sys.platform == "linux":  # the writer then goes on while its last piece is forwarded
-        import fcntl
-
         with suppress(PermissionError):  # the system's limit is lower
             fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 2**20)
 

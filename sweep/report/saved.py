@@ -5,6 +5,7 @@ from typing import Any
 
 from sweep.digest import digest
 from sweep.report import PAGE
+from sweep.report.singles import Singles
 from sweep.report.viewer import with_files_inside
 from sweep.storage.stored import Stored
 from sweep.storage.summary import SUMMARY_FILE
@@ -44,7 +45,6 @@ class SavedReport:
         if not is_current or not self.folder.exists(f"{REPORT}/{PAGE}"):
             # Every reading command imports this module, and these would slow it by a tenth.
             from sweep.report.page import Page
-            from sweep.report.singles import Singles
 
             singles = Singles(self.stored, self.stored.answer)
             self.write(Page(self.stored, singles, is_brief=True).files())

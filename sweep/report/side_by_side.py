@@ -30,7 +30,7 @@ def comparison_table(compared: SideBySide) -> Table:
     labels = [
         Cell(
             f"{line.case}: " * (len(cases) > 1) + method_label(line.winner),
-            bold=line.winner == BEST,
+            bold=line.is_overall,
         )
         for line in compared.lines
     ]

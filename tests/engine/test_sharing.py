@@ -19,7 +19,7 @@ def test_each_basis_is_fitted_once_and_read_from_shared_memory(ray_session, tmp_
         def report(*values):
             entry = {"stage": stage.__name__, "what": what, "process": os.getpid()}
             if stage.__name__ == "project":
-                axes = values[0][0].components
+                [(_, axes)] = values[0][0]._axes._panels
                 for line in Path("/proc/self/maps").read_text().splitlines():
                     start, stop = (int(end, 16) for end in line.split()[0].split("-"))
                     if start <= axes.ctypes.data < stop:
@@ -32,7 +32,8 @@ def test_each_basis_is_fitted_once_and_read_from_shared_memory(ray_session, tmp_
 
     monkeypatch.setattr(Task, "of", watched)
     # Ray sends values under 100 KiB inside its messages, so the images are not tiny here.
-    changes = {"data.synthetic.size": [120, 120], "protocol.order": "random", "protocol.repeats": 2}
+    # Once resized they are no longer bytes, whose PCA would have no axes.
+    changes = {"preprocess.size": [120, 120], "protocol.order": "random", "protocol.repeats": 2}
     sweep.run(SMALL, tmp_path, overrides=changes | {"fusion.members": "best"})
 
     entries = [json.loads(line) for line in log.read_text().splitlines()]

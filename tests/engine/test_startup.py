@@ -136,3 +136,16 @@ def test_only_new_ports_beyond_loopback_count():
             stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         with pytest.raises(SweepError, match="to the network"), loopback_only():
             stack.enter_context(socket.create_server(("", 0)))
+
+
+@pytest.mark.slow
+def test_workers_run_the_drivers_copy_of_the_package_and_not_the_installed_one(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "sweep")
+    script = """
+        import sys
+        from sweep.engine.startup import local_ray
+        with local_ray(1):
+            import ray
+            print(ray.get(ray.remote(lambda: sys.modules["sweep"].__file__).remote()))
+    """
+    assert python(script, tmp_path) == str(tmp_path / "sweep/__init__.py")
