@@ -1,13 +1,13 @@
 """Bilinear resizing."""
 
 import numpy as np
-from PIL import Image
 
 from sweep.features._step import Layout, Parameter, Step
 
 
 def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
     """Resize an image by Pillow's bilinear filter, which works in single precision."""
+    from PIL import Image
 
     single = Image.fromarray(image.astype(np.float32, copy=False))
     return np.asarray(single.resize((width, height), Image.Resampling.BILINEAR))
