@@ -85,7 +85,10 @@ def _strips(rows: int, work_per_row: int) -> list[slice]:
 def _filters(
     shape: tuple[int, int], scales: int, orientations: int, stride: int
 ) -> tuple[Floats, Floats, list[_Scale]]:
-    """What gives as much of the cosine transform as the scales need from `folded`, and those."""
+    """The left and right factors of a folded image's cosine transform, and each scale's matrices.
+
+    The transform goes only as far as the coarse scales need.
+    """
     angles = np.pi * np.arange(orientations // 2 + 1) / orientations
     each_scale, transforms = [], []
     for number in np.pi / 2 / np.sqrt(2) ** np.arange(scales):

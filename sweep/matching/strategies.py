@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from copy import copy
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple, Self
 
@@ -65,20 +66,23 @@ class Scorer:
 
     def scores(self, probes: Floats, views: Collection[View]) -> Iterator[tuple[View, Floats]]:
         """Each view's matrix (probes, subjects), in any order. Read only: views may share one."""
-        return self.scores_of_pieces(lambda: [probes], views)
+        for group, found in self._combine(views, partial(self._compare, probes)):
+            yield from self._finish(group, found)
 
     def scores_of_pieces(
         self, pieces: Callable[[], Iterable[Floats]], views: Collection[View]
     ) -> Iterator[tuple[View, Floats]]:
         """The same for probes that come in runs. `pieces` may be called several times."""
+        concats = [view for view in views if view.strategy == "concat"]
+        for columns in dict.fromkeys(view.columns for view in concats):
+            group = [view for view in concats if view.columns == columns]
+            yield from _joined([dict(self.scores(probes, group)) for probes in pieces()]).items()
 
         def compare(span: Span, targets: set[str]) -> Comparisons:
-            first, *rest = (self._compare(probes, span, targets) for probes in pieces())
-            if not rest:
-                return first
-            return {name: np.concatenate([own[name] for own in (first, *rest)]) for name in first}
+            return _joined([self._compare(probes, span, targets) for probes in pieces()])
 
-        for group, found in self._combine(views, compare):
+        # Running sums give their views one by one, so their pieces are joined sooner.
+        for group, found in self._combine([v for v in views if v.strategy != "concat"], compare):
             yield from self._finish(group, found)
 
     def pair_scores(
@@ -208,6 +212,12 @@ def _check(matcher: str, enrolment: Enrolment, views: Collection[View]) -> None:
     has_cohort = enrolment.cohort is not None and len(enrolment.cohort)
     if not has_cohort and any(view.cohort_norm != "none" for view in views):
         raise ValueError("a cohort norm needs a cohort")
+
+
+def _joined(pieces: list[dict[Any, Floats]]) -> dict[Any, Floats]:
+    if not pieces[1:]:
+        return pieces[0]
+    return {key: np.concatenate([own[key] for own in pieces]) for key in pieces[0]}
 
 
 def _without_norm(view: View) -> View:

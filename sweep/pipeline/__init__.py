@@ -4,4 +4,4 @@ images -> features -> subspace -> matcher -> cohort norm -> scores -> fusion -> 
               embeddings enter here ^         score files enter here ^
 """
 
-NUMERICS = "1"  # raise it when a change alters any stored number, so that rows are recomputed
+NUMERICS = "1"  # raise it when a stored number changes by more than rounding: rows are recomputed

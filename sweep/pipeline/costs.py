@@ -7,7 +7,6 @@ which could finish is never refused. Users' own classes are costed as PCA, or as
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from math import prod
 from statistics import mean
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from sweep.pipeline.chains import Chain
 from sweep.pipeline.fits import fit_serving, largest_dims
 from sweep.pipeline.fold_moments import moments_bytes, shared_folds
 from sweep.pipeline.grid import Grid
-from sweep.pipeline.streaming import score_bytes, streamed
+from sweep.pipeline.streaming import stream_bytes, streamed
 from sweep.pipeline.study import Study
 from sweep.pipeline.tiling import seconds_per_fusion_row
 from sweep.protocol.scenario import Matchup
@@ -84,7 +83,7 @@ class Cost:
         study = grids[0].study
         streams = streamed(study, (config for grid in grids for config in grid.configs))
         cost._add_features(study, chains, {study.chain_of(config).key for config in streams})
-        cost.nodes += score_bytes(study, len(streams)) if chains else 0
+        cost.nodes += stream_bytes(study, streams) if chains else 0
         cost.seconds += START if cost.seconds else 0
         return cost
 
@@ -160,7 +159,7 @@ class Cost:
                 moments[study.chain_of(fit).key] = fit.features, repeats * moments_bytes(size)
             self.seconds += share * trainings * (TASK + seconds)
             self.seconds += share * repeats * projected * size * (COPY + PRODUCT * (fit.dim or 1))
-            nodes += 8 * projected * feature_count(study, fit)
+            nodes += 8 * projected * study.feature_count(fit)
             what = f"Fitting {fit.title()} on {len(roles.train):,} images of {size:,} values"
             remedy = "Set a smaller preprocess.size, or train on fewer images."
             self._demand(8 * values, what, remedy)
@@ -171,7 +170,7 @@ class Cost:
     def _add_matching(
         self, study: Study, config: Config, times: float, matchups: Sequence[Matchup]
     ) -> None:
-        roles, width = matchups[0].roles, feature_count(study, config)
+        roles, width = matchups[0].roles, study.feature_count(config)
         gallery, subjects = len(roles.gallery), len(roles.subjects)
         probes = [len(matchup.probes) for matchup in matchups]
         if config.strategy != "concat":  # it adds one column to what the smaller dimensions matched
@@ -184,7 +183,8 @@ class Cost:
             values = held * probes[0]
         elif MATCHERS[str(config.matcher)].is_distance:
             seconds += sum(probes) * gallery * (PRODUCT * width + COPY)
-            values = gallery * (held + max(probes))
+            # Features that are not projected are compared in pieces.
+            values = gallery * held + max(probes) * (gallery if method.learns else subjects)
         else:
             seconds += PRODUCT * width * (gallery**2 / 2 + subjects * (gallery + sum(probes)))
             seconds += SVM * subjects * gallery**2
@@ -196,15 +196,6 @@ class Cost:
 
     def _demand(self, size: int, what: str, remedy: str) -> None:
         self.largest = max(self.largest, Demand(size, what, remedy))
-
-
-def feature_count(study: Study, config: Config) -> int:
-    """Roughly how many features a fit or a configuration gives."""
-    method, shape = study.methods[config.method], study.chain_of(config).layout.shape
-    if not config.dim:
-        return prod(shape)
-    per_dim = shape[0] if method.columns else config.dim if method.needs_images else 1
-    return config.dim * per_dim
 
 
 def _fitting(study: Study, fit: Config, images: int) -> tuple[float, int]:

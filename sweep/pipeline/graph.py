@@ -8,7 +8,6 @@ from copy import copy
 
 from sweep.evaluation.regression import Regression
 from sweep.pipeline import stages, streaming
-from sweep.pipeline.costs import feature_count
 from sweep.pipeline.kept import Keeper, Nodes
 from sweep.pipeline.long_lists import LongLists, is_long_list
 from sweep.pipeline.matchers import Bundle, Group, Matchers, flattened
@@ -25,10 +24,11 @@ FEW_SCORES = 2**21  # the scores of a task that has no more are kept for the win
 
 
 class Graph:
-    """
+    """Asks a runner for the tasks that give a study's scores and single rows.
+
     Args:
         configs: all that may be asked for.
-        needs_axes: as for `Subspaces`.
+        needs_axes: the bases must be able to project new images, and not only the study's own.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class Graph:
         self.subspaces = Subspaces(study, runner, configs, self._keeper, needs_axes)
         self.matchers = Matchers(study, runner, self.subspaces, self._keeper)
         self._long_lists = LongLists(runner, len(configs), self._keeper)
-        self._streamed = streaming.streamed(study, configs)
+        self.streamed = streaming.streamed(study, configs)
         self._streams: Nodes = {}
         self._scores: Nodes = {}
 
@@ -50,7 +50,7 @@ class Graph:
         graph.subspaces = self.subspaces.apart(keeper)
         graph.matchers = Matchers(self.study, self.runner, graph.subspaces, keeper)
         graph._long_lists = self._long_lists.apart(keeper)
-        graph._streamed, graph._streams, graph._scores = set(), {}, {}
+        graph._streams, graph._scores = {}, {}
         return graph
 
     def end_repeat(self) -> None:
@@ -160,15 +160,16 @@ class Graph:
 
         def stores_probes(config: Config) -> bool:
             in_task = is_alone and self.subspaces.is_cheap_to_project(config, scenarios[0])
-            return not in_task and config not in self._streamed
+            return not in_task and config not in self.streamed
 
         for bundle in self.matchers.enrol(bundles, scenarios, stores_probes):
             yield flattened(bundle), [self._scoring(bundle, s, is_alone) for s in scenarios]
 
     def _scoring(self, groups: Bundle, scenario: Scenario, is_alone: bool) -> stages.Scoring:
-        """
+        """The input of one task that scores these groups.
+
         Args:
-            is_alone: no other task needs these probes' projections now, so it makes the cheap ones.
+            is_alone: few other tasks need the same projections, so it makes the cheap ones itself.
         """
         sources: list[stages.Source] = []
         by_runs, in_task = dict[tuple[Handle, ...], list[Config]](), set[Config]()
@@ -176,7 +177,7 @@ class Graph:
             if given := self.study.inputs.scores.get((first := group[0]).method):
                 scores = self.runner.share(given[scenario.case])
                 sources.append(stages.OutsideScores(first, scores))
-            elif first in self._streamed:
+            elif first in self.streamed:
                 for config in group:
                     runs = sum((self._streams[m, config] for m in scenario.matchups), ())
                     by_runs.setdefault(runs, []).append(config)
@@ -187,7 +188,7 @@ class Graph:
         sources += [streaming.StreamedScores(own, runs) for runs, own in by_runs.items()]
         trials = self._long_lists.trials(scenario) if is_long_list(scenario) else None
         probes = sum(len(matchup.probes) for matchup in scenario.matchups)
-        memory = 16 * probes * sum(feature_count(self.study, fit) for fit in in_task)
+        memory = 16 * probes * sum(self.study.feature_count(fit) for fit in in_task)
         return stages.Scoring(trials or scenario.named.trials, sources, memory)  # type: ignore[arg-type]
 
     def _matching(self, group: Group, scenario: Scenario, projects: bool) -> stages.Source:
@@ -202,7 +203,7 @@ class Graph:
 
     def _stream(self, configs: Iterable[Config], scenarios: Sequence[Scenario]) -> None:
         """Score those that are streamed all together, so that they share their chains' steps."""
-        wanted = [config for config in configs if config in self._streamed]
+        wanted = [config for config in configs if config in self.streamed]
         for scenario in scenarios:
             by_source: dict[str | None, list[Config]] = {}
             for config in (c for c in wanted if (scenario.matchups[0], c) not in self._streams):

@@ -6,7 +6,6 @@ from sweep.arrays import Indices
 from sweep.matching import MATCHERS
 from sweep.matching.base import Enrolment
 from sweep.pipeline import stages
-from sweep.pipeline.costs import feature_count
 from sweep.pipeline.kept import Keeper, Nodes
 from sweep.pipeline.study import Study
 from sweep.pipeline.subspaces import Subspaces
@@ -85,7 +84,7 @@ class Matchers:
         if not (new := [group for group in groups if (roles.key, group[0]) not in self._enrolled]):
             return
         methods, subspaces, gallery = self._study.methods, self._subspaces, len(roles.gallery)
-        sizes = [8 * gallery * feature_count(self._study, subspaces.fit_for(g[0])) for g in new]
+        sizes = [8 * gallery * self._study.feature_count(subspaces.fit_for(g[0])) for g in new]
         enrolled = self._runner.call(
             stages.enrol_each,
             span_of(flattened(new)),
@@ -100,7 +99,7 @@ class Matchers:
             self._keeper.add(self._enrolled, nodes, self._template_bytes(group, roles))
 
     def _template_bytes(self, group: Group, roles: Roles) -> int:
-        first, widths = group[0], {feature_count(self._study, config) for config in group}
+        first, widths = group[0], {self._study.feature_count(config) for config in group}
         templates = len(roles.subjects if first.kernel == "linear" else roles.gallery)
         return 8 * templates * (sum(widths) if first.strategy == "concat" else max(widths))
 

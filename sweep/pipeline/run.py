@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sweep.console import progress
 from sweep.errors import SweepError, some
-from sweep.pipeline.fits import Fits, TrialFit
+from sweep.pipeline.fits import Fits, TrialFit, fit_of
 from sweep.pipeline.grid import Grid
 from sweep.pipeline.members import wanted_fusions
 from sweep.pipeline.output import Output
@@ -87,13 +87,23 @@ class Run:
         def identity(block: Block) -> tuple[int | None, Config]:
             return self._scenarios(block)[0].case.enrol, self._configs[block.axes["config"][0]]
 
-        def jobs() -> Jobs:
-            for block in (alone for suspect in suspects for alone in suspect.tiles({"config": 1})):
-                if identity(block) not in failed:
-                    graph = self._graph.apart()
-                    yield from graph.single_rows(block, self._configs, self._scenarios(block))
+        def retried(blocks: Iterable[Block]) -> Iterator[tuple[Block, Failure]]:
+            jobs = (
+                job
+                for block in blocks
+                if identity(block) not in failed
+                for job in self._graph.apart().single_rows(
+                    block, self._configs, self._scenarios(block)
+                )
+            )
+            return self._store("single", suspects, self.runner.attempted(jobs))
 
-        for block, failure in self._store("single", suspects, self.runner.attempted(jobs())):
+        if self._graph.streamed:  # one stream fails them all, and each try runs its chain again
+            families = (own for suspect in suspects for own in self._by_family(suspect))
+            suspects = [block for block, _ in retried(families)]
+        for block, failure in retried(
+            own for suspect in suspects for own in suspect.tiles({"config": 1})
+        ):
             failed.setdefault(identity(block), failure)
         self._graph = self._graph.apart()  # the failed tasks' nodes would fail sound ones again
         self.record.failed = [
@@ -107,6 +117,13 @@ class Run:
             first = next(iter(failed.values()))
             raise SweepError(f"No configuration is left. {self.record.failures()}") from first.cause
         return grids
+
+    def _by_family(self, block: Block) -> Iterator[Block]:
+        """The block cut into those of one method on one chain."""
+        labels: dict[Config, list[str]] = {}
+        for label in block.axes["config"]:
+            labels.setdefault(fit_of(self._configs[label], None), []).append(label)
+        return (block.having(config=own) for own in labels.values())
 
     def _fusion_rows(self, wanted: list[Block]) -> None:
         missing = self.output.make_room("fusion", wanted)

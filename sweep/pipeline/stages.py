@@ -21,7 +21,7 @@ from sweep.metrics.names import Measures
 from sweep.metrics.search import measure
 from sweep.metrics.trials import PairTrials, Trials
 from sweep.pipeline.projection import Unprojected, project_together
-from sweep.pipeline.selection import Selection
+from sweep.pipeline.selection import PIECE_ITEMS, Selection
 from sweep.storage.blocks import Block
 from sweep.storage.configs import Config
 from sweep.storage.rows import empty_columns, encode_block, fill_columns
@@ -83,6 +83,7 @@ class Enrolled:
             found = self.scorer.pair_scores(_matrix(features), pairs, wanted)
         elif isinstance(features, Selection):
             size = 1 + PIECE_VALUES // prod(features.item_shape)
+            size = PIECE_ITEMS if features.is_in_pieces else size  # whatever the largest dimension
             found = self.scorer.scores_of_pieces(
                 lambda: map(_matrix, features.pieces(size)), wanted
             )

@@ -4,7 +4,8 @@ That pays where each image is matched about once. Elsewhere the features are sto
 are still matched in the same pieces, so both ways give the same scores to the last bit.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ if TYPE_CHECKING:  # workers import this module, and need no more than they are 
 LARGEST_GALLERY = 1024  # images; reading a larger one's templates for each piece would be slow
 LARGEST_ITEM = 2**18  # values
 MOST_USES = 1.25  # of an image on average, each of which computes its features again
-MOST_SCORE_BYTES = 10**9  # they are stored in place of the features
+MOST_BYTES = 15 * 10**8  # of what is stored in place of the features
 
 
 def is_matched_in_pieces(study: "Study", config: Config, roles: Roles) -> bool:
@@ -55,15 +56,25 @@ def streamed(study: "Study", configs: Iterable[Config]) -> set[Config]:
     # Features that are stored for some other configuration cost nothing more.
     stored = {study.chain_of(config).key for config in matched if config not in fitting}
     chosen = {config for config in fitting if study.chain_of(config).key not in stored}
-    return chosen if score_bytes(study, len(chosen)) <= MOST_SCORE_BYTES else set()
+    return chosen if stream_bytes(study, chosen) <= MOST_BYTES else set()
 
 
 def working_bytes(chain: Chain) -> int:
     return 16 * PIECE_ITEMS * sum(layout.size for layout in chain.layouts)
 
 
-def score_bytes(study: "Study", n_configs: int) -> int:
-    return 8 * n_configs * sum(len(s.named.trials) for s in study.inputs.design.scenarios)
+def stream_bytes(study: "Study", configs: Collection[Config]) -> int:
+    """Roughly, of the bases and templates that every task reads, and of all the scores."""
+    scenarios, axes, templates = study.inputs.design.scenarios, Counter[Any](), Counter[Any]()
+    for c in configs:
+        fit = c.method, c.params, (chain := study.chain_of(c)).key
+        if not study.methods[c.method].needs_images:
+            axes[fit] = max(axes[fit], chain.layout.size * (c.dim or 0))
+        matcher = fit, c.matcher, c.kernel, c.c, c.strategy == "concat" and c.dim
+        templates[matcher] = max(templates[matcher], study.feature_count(c))
+    galleries = [len(r.gallery) for r in {m.roles for s in scenarios for m in s.matchups}]
+    scores = len(configs) * sum(len(scenario.named.trials) for scenario in scenarios)
+    return 8 * (len(galleries) * axes.total() + sum(galleries) * templates.total() + scores)
 
 
 class Matcher(NamedTuple):

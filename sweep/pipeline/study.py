@@ -71,6 +71,14 @@ class Study:
     def chain_of(self, config: Config) -> Chain:
         return self.chains[config.method][config.features, config.feature_params]
 
+    def feature_count(self, config: Config) -> int:
+        """Roughly how many features a fit or a configuration gives."""
+        method, layout = self.methods[config.method], self.chain_of(config).layout
+        if not config.dim:
+            return layout.size
+        per_dim = layout.shape[0] if method.columns else config.dim if method.needs_images else 1
+        return config.dim * per_dim
+
     def origins(self, generations: Mapping[str, str]) -> dict[str, str]:
         """For each `Config.lineage`, a digest of its users' code, embeddings or score files.
 

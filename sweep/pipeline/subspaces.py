@@ -9,7 +9,6 @@ import numpy as np
 from sweep.arrays import Indices
 from sweep.digest import digest
 from sweep.pipeline import stages
-from sweep.pipeline.costs import feature_count
 from sweep.pipeline.feature_batches import FeatureBatches
 from sweep.pipeline.fits import fit_of, fit_serving, largest_dims
 from sweep.pipeline.fold_moments import fit_folds, moments_bytes, moments_of, shared_folds
@@ -57,6 +56,7 @@ class Subspaces:
         """A copy that shares the features and bases, and no projection."""
         other = copy(self)
         other._keeper, other._projections = keeper, {}
+        other._trainings, other._tables = set(), {}
         return other
 
     def fit_for(self, config: Config) -> Config:
@@ -84,7 +84,7 @@ class Subspaces:
         if not self._study.methods[fit.method].learns:
             return self._select(fit, rows, roles)
         self._project([fit], roles, [rows])
-        features = self._projections[self._basis_key(fit, roles), digest(rows)]
+        features = self._projections[self._projection_key(fit, roles), digest(rows)]
         if is_matched_in_pieces(self._study, fit, roles):
             return Selection.of(features, np.arange(len(rows))).in_pieces()
         return features
@@ -98,7 +98,7 @@ class Subspaces:
     def unprojected(self, config: Config, roles: Roles, rows: Indices) -> Any:
         """As `projected`, but features that are not stored are left for the stage to make."""
         fit, name = self.fit_for(config), digest(rows)
-        if (self._basis_key(fit, roles), name) in self._projections:
+        if (self._projection_key(fit, roles), name) in self._projections:
             return self.projected(config, roles, rows)
         key = f"{self._study.chain_of(fit).key} {name}"
         return Unprojected(self.basis(fit, roles), self._select(fit, rows, roles), key)
@@ -110,7 +110,7 @@ class Subspaces:
         names = list(map(digest, row_sets))
 
         def is_missing(fit: Config) -> bool:
-            basis = self._basis_key(fit, roles)
+            basis = self._projection_key(fit, roles)
             return any((basis, name) not in self._projections for name in names)
 
         if self._study.methods[fit.method].learns and is_missing(fit):
@@ -154,7 +154,7 @@ class Subspaces:
         return self._moments[key]
 
     def _project(self, fits: Sequence[Config], roles: Roles, row_sets: Sequence[Indices]) -> None:
-        bases = [self._basis_key(fit, roles) for fit in fits]
+        bases = [self._projection_key(fit, roles) for fit in fits]
         wanted = {
             name: rows
             for rows in row_sets
@@ -162,7 +162,7 @@ class Subspaces:
         }
         if not wanted:
             return
-        widths = sum(feature_count(self._study, fit) for fit in fits)
+        widths = sum(self._study.feature_count(fit) for fit in fits)
         size = 8 * sum(map(len, wanted.values())) * widths
         handles = self._runner.call_for_several(
             len(wanted),
@@ -210,6 +210,10 @@ class Subspaces:
     def _basis_key(self, fit: Config, roles: Roles) -> Hashable:
         """Repeats that train on the same images share a basis."""
         return fit, roles.key if self._learns_from_gallery(fit, roles) else roles.train_key
+
+    def _projection_key(self, fit: Config, roles: Roles) -> Hashable:
+        """All but the rows that decides a projection's bits."""
+        return self._basis_key(fit, roles), is_matched_in_pieces(self._study, fit, roles)
 
     def _learns_from_gallery(self, fit: Config, roles: Roles) -> bool:
         if not self._study.methods[fit.method].sees_gallery:

@@ -47,7 +47,7 @@ def test_streamed_and_stored_features_give_the_same_bits(
     assert not stages_run["regress"]
     steps = stages_run.pop("apply_step")
 
-    monkeypatch.setattr(streaming, "MOST_SCORE_BYTES", 0)
+    monkeypatch.setattr(streaming, "MOST_BYTES", 0)
     monkeypatch.setattr(Subspaces, "is_cheap_to_project", lambda *_: False)
     monkeypatch.setattr("sweep.pipeline.run.Run._single_jobs", without_regression)
     stored = run_in_process(experiment, tmp_path / "stored")
@@ -62,13 +62,15 @@ def without_regression(run, blocks, grids):
         yield from run._graph.single_rows(block, run._configs, run._scenarios(block))
 
 
-def test_a_failure_in_a_stream_costs_only_its_own_rows(tmp_path, monkeypatch):
+def test_a_failure_in_a_stream_costs_only_its_own_rows(tmp_path, monkeypatch, stages_run):
     def rows(results):
         return results.single.sort_values(["config_id", "probe_set", "part"], ignore_index=True)
 
     experiment = EXPERIMENT | {"fusion": {"methods": []}}
     whole = rows(run_in_process(experiment, tmp_path / "whole"))
+    steps = stages_run.pop("apply_step")
     monkeypatch.setattr("sweep.matching.cosine.Cosine.compare", lambda *_: 1 / 0)
     rest = rows(run_in_process(experiment, tmp_path / "rest"))
+    assert stages_run["apply_step"] == steps  # the probes' features were still not stored
     columns = ["config_id", "eer", "eer_threshold", "rank1"]
     assert rest[columns].equals(whole[whole.method != "pca"][columns].reset_index(drop=True))
