@@ -98,3 +98,10 @@ def test_enrolment_sizes_are_matched_where_a_sweep_has_several():
     assert [(p.case, p.difference.verdict()) for p in table.pairings] == [
         ("probes, enrol 2", "same")
     ]
+
+
+def test_a_method_named_overall_is_not_taken_for_the_overall_winner():
+    named, config = gallery(40, 0), replace(A, method="overall")
+    repeats = [(named, {config: random_scores(named)[A]})]
+    rows = compare([entry(name, config, repeats) for name in "ab"]).rows()
+    assert [row["difference"] for row in rows] == [None, None, None, 0]
