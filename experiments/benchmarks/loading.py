@@ -21,14 +21,15 @@ PER_SUBJECT = 20
 
 
 def measure() -> dict:
-    """For each count of 8-bit PGMs: seconds, the pixels' MB, and the MB that loading added."""
+    """For each count of 8-bit PGMs, the median run's seconds, pixels' MB and MB added."""
     figures = {}
     for count in COUNTS:
         with tempfile.TemporaryDirectory() as folder:
             settings = {"subjects": count // PER_SUBJECT, "frontal": PER_SUBJECT - 16, "size": SIZE}
             faces = write_faces(Path(folder) / "faces", **settings)
             command = [sys.executable, "-m", __spec__.name, faces]
-            figures[count] = json.loads(subprocess.check_output(command))
+            runs = [json.loads(subprocess.check_output(command)) for _ in range(3)]
+            figures[count] = sorted(runs, key=lambda run: run["seconds"])[1]
     return figures
 
 

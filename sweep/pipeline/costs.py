@@ -24,15 +24,15 @@ from sweep.protocol.scenario import Matchup
 from sweep.storage.configs import Config
 
 # Seconds for each of:
-START = 8.0  # starting Ray, its workers and MLflow
-TASK = 0.01  # a task, in Ray
-COPY = 2e-9  # a value that is copied, or passed over once
-PRODUCT = 5e-11  # a multiplication and addition within a product of matrices
+START = 4.0  # starting Ray, its workers and MLflow
+TASK = 0.004  # a task, in Ray
+COPY = 1e-9  # a value that is copied, or passed over once
+PRODUCT = 3e-11  # a multiplication and addition within a product of matrices
 EIGEN = 2e-10  # the cube of the side of a matrix that is decomposed
 SVM = 4e-10  # a subject, times the square of the gallery's size
-TRIAL = 2e-8  # a trial that is measured for a single row
-WINNER = 5e-7  # a trial that is measured for a winner, with its intervals and curves
-PAIR_WINNER = 8e-8  # the same for a listed pair, which has no ranks
+TRIAL = 1e-8  # a trial that is measured for a single row
+WINNER = 2.5e-7  # a trial that is measured for a winner, with its intervals and curves
+PAIR_WINNER = 1e-7  # the same for a listed pair, which has no ranks
 PAIR_VALUE = 1e-10  # a feature of a listed pair that is compared
 
 CSA_ROUNDS = 10  # passes over the training images, for a method that is fitted by alternation
