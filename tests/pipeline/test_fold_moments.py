@@ -1,14 +1,11 @@
 """PCA from each fold's moments, with its limits scaled down."""
 
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from sweep.methods import METHODS, lanczos, moments
 from sweep.pipeline import fold_moments
-from sweep.pipeline.tasks import Task
 from tests.pipeline.in_process import run_in_process
 
 IMAGES = np.random.default_rng(0).integers(256, size=(200, 8, 7), dtype=np.uint8)
@@ -24,13 +21,6 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(moments, "STRIP", 16)
     for name, value in {"LEADING": 8, "BLOCK": 4, "SIZES": [48]}.items():
         monkeypatch.setattr(lanczos, name, value)
-
-
-@pytest.fixture
-def stages_run(monkeypatch):
-    counts, of = Counter(), Task.of
-    monkeypatch.setattr(Task, "of", lambda s, *rest: counts.update([s.__name__]) or of(s, *rest))
-    return counts
 
 
 def run(folder, images=IMAGES, pairs=PAIRS):

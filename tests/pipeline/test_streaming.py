@@ -1,12 +1,9 @@
 """The routes that spare storing features give the very rows and winners that storing them does."""
 
-from collections import Counter
-
 import pytest
 
 from sweep.pipeline import feature_batches, streaming
 from sweep.pipeline.subspaces import Subspaces
-from sweep.pipeline.tasks import Task
 from tests.pipeline.in_process import run_in_process
 from tests.sweeps import SMALL, assert_same_rows
 
@@ -27,13 +24,6 @@ EXPERIMENT = SMALL | {
     "cohort": {"images": "hash(subject) % 6 = 0", "norms": ["none", "s"]},
     "fusion": {"methods": ["2dpca", "raw"], "members": 2, "step": 0.5},
 }
-
-
-@pytest.fixture
-def stages_run(monkeypatch):
-    counts, of = Counter(), Task.of
-    monkeypatch.setattr(Task, "of", lambda s, *rest: counts.update([s.__name__]) or of(s, *rest))
-    return counts
 
 
 @pytest.mark.parametrize("disjoint", [False, True])
