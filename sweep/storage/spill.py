@@ -21,7 +21,8 @@ def spill_folder(owner: object) -> Path:
     temporary = Path(tempfile.gettempdir())
     for left in temporary.glob(f"{PREFIX}*.lock"):
         with suppress(OSError):  # it is in use, or another user's
-            _delete(_locked(left), os.getpid())
+            if left.with_suffix("").exists():  # or else its maker may be about to lock it
+                _delete(_locked(left), os.getpid())
     folder = temporary / f"{PREFIX}{uuid4().hex}"
     lock = _locked(folder.with_suffix(".lock"))
     folder.mkdir(0o700)
