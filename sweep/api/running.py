@@ -134,7 +134,6 @@ def _runner(
     grids: "Sequence[Grid]", folder: Folder, address: str | None, cpus: int | None
 ) -> "AbstractContextManager[Runner]":
     """Ray, unless the sweep is of score files and takes less time than starting Ray would."""
-
     study, trials = grids[0].study, grids[0].scenarios[0].named.trials
     seconds = grids[0].fusion_rows * seconds_per_fusion_row(len(trials), len(trials.parts))
     if not address and study.inputs.dataset is None and seconds < RAY_START_SECONDS:

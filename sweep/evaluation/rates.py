@@ -173,8 +173,9 @@ class EvalTrials:
     def _evidence(self, trials: Indices) -> Evidence:
         people = np.flatnonzero(np.bincount(self.resampler.probing[trials]))
         by_name: dict[str, int] = {}
-        per_probe = np.bincount(self.probes[trials]).tolist()
-        for name, count in zip(self._probe_names, per_probe, strict=False):
-            if count:
-                by_name[name] = by_name.get(name, 0) + count
+        per_probe = np.bincount(self.probes[trials])
+        present = np.flatnonzero(per_probe)  # few of them, in a small group
+        for probe, count in zip(present.tolist(), per_probe[present].tolist(), strict=True):
+            name = self._probe_names[probe]
+            by_name[name] = by_name.get(name, 0) + count
         return Evidence({self._people[person] for person in people}, by_name)

@@ -74,17 +74,20 @@ class Panels:
 
     def __init__(self, axes: Floats, first_panel: int = 32, order: Literal["C", "F"] = "C") -> None:
         self.count, self._panels, start = len(axes), list[tuple[slice, Floats]](), 0
-        while start < len(axes) or not self._panels:
+        while start < len(axes):
             # They are 1, 1, 2, 3 ... times the first, so that few of their rows are padding.
             size = min(max(len(self._panels), 1) * first_panel, LARGEST_PANEL)
             panel, own = np.zeros((size, axes.shape[1]), order=order), axes[start : start + size]
             panel[: len(own)] = own
             self._panels.append((slice(start, start := start + size), panel))
-        self._padded_count = start
+        self._padded_count, self._length = start, axes.shape[1]
 
     @property
     def axes(self) -> Floats:
-        return np.ascontiguousarray(np.vstack([panel for _, panel in self._panels])[: self.count])
+        padded = np.empty((self._padded_count, self._length))
+        for span, panel in self._panels:
+            padded[span] = panel
+        return padded[: self.count]
 
     def __matmul__(self, matrix: Floats) -> Floats:
         product = np.empty((self._padded_count, matrix.shape[1]))

@@ -9,8 +9,6 @@ from sweep.methods.basis import Basis
 class Flattening(Basis):
     """Each value of an item is a feature. The mean is zero, and no components are stored."""
 
-    first_panel = 0  # it has no axes to pad
-
     def __init__(self, shape: tuple[int, ...]) -> None:
         mean = np.zeros(shape)
         super().__init__(mean, np.empty((0, mean.size)), mean.size)

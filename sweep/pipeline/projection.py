@@ -32,7 +32,7 @@ def project_together(wanted: Iterable[Unprojected]) -> dict[tuple[Any, str], Flo
     for key, by_basis in by_key.items():
         items, *_ = by_basis.values()
         for basis, features in zip(by_basis, _by_axes(list(by_basis), items), strict=True):
-            in_pieces = Selection.of(features, np.arange(len(features))).in_pieces()
+            in_pieces = Selection.pieces_of(features, len(features))
             found[basis, key] = in_pieces if items.is_in_pieces else features
     return found
 

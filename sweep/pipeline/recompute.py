@@ -88,10 +88,8 @@ class Recomputer:
         configs, study = _needed(system), self.study
         if outside := [config.method for config in configs if config.matcher is None]:
             raise SweepError(f"'{outside[0]}' is a file of scores, which cannot score new images.")
-        scenario, graph = (
-            study.inputs.scenarios[case, repeat],
-            self._graph(configs, needs_axes=True),
-        )
+        scenario = study.inputs.scenarios[case, repeat]
+        graph = self._graph(configs, needs_axes=True)
         trials, roles = scenario.named.trials, scenario.matchups[0].roles
         vectors, dev = self._computed(graph, configs, case, repeat), trials.dev
         if isinstance(system, Regression):
@@ -113,9 +111,8 @@ class Recomputer:
     def basis(self, config: Config, case: Case) -> Any:
         """A configuration's basis in the first repeat."""
         roles = self.study.inputs.scenarios[case, 0].matchups[0].roles
-        return (
-            basis := self._graph([config], needs_axes=True).subspaces.basis(config, roles)
-        ) and self._runner.value(basis)
+        basis = self._graph([config], needs_axes=True).subspaces.basis(config, roles)
+        return basis and self._runner.value(basis)
 
     @cached_property
     def study(self) -> Study:

@@ -22,6 +22,11 @@ class Selection(NamedTuple):
     def of(cls, batch: Any, rows: Indices) -> "Selection":
         return cls([batch], np.zeros_like(rows), rows)
 
+    @classmethod
+    def pieces_of(cls, batch: Any, count: int) -> "Selection":
+        """All `count` items of one batch, in pieces."""
+        return cls.of(batch, np.arange(count)).in_pieces()
+
     def in_pieces(self) -> "Selection":
         return self._replace(is_in_pieces=True)
 

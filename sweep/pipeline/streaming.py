@@ -36,7 +36,7 @@ def is_matched_in_pieces(study: "Study", config: Config, roles: Roles) -> bool:
     return (
         bool(chain.links)
         and 0 < len(roles.gallery) <= LARGEST_GALLERY
-        and study.learner(config.method) is study.methods[config.method]
+        and study.is_built_in(config.method)
         and not any(link.own for link in chain.links)
         and max(layout.size for layout in chain.layouts) <= LARGEST_ITEM
     )
@@ -96,8 +96,7 @@ def _scores(
     items: Floats, matchers: Sequence[Matcher], depth: int
 ) -> Iterator[tuple[Config, Floats]]:
     """For matchers whose chains begin with the same `depth` steps, which gave the items."""
-    rows = np.arange(len(items))
-    features = {None: Selection.of(items, rows).in_pieces()}  # by basis
+    features = {None: Selection.pieces_of(items, len(items))}  # by basis
     further: dict[str, list[Matcher]] = {}
     for matcher in matchers:
         if links := matcher.chain.links[depth:]:
@@ -105,7 +104,7 @@ def _scores(
             continue
         if (basis := matcher.basis) not in features:
             [[projected]] = project([basis], [features[None]])
-            features[basis] = Selection.of(projected, rows).in_pieces()
+            features[basis] = Selection.pieces_of(projected, len(items))
         yield from matcher.enrolled.scores(features[basis], None, matcher.configs)
     for sharing in further.values():
         yield from _scores(sharing[0].chain.links[depth].apply(items), sharing, depth + 1)

@@ -55,6 +55,10 @@ class Study:
             return OwnMethod(own, self.experiment.methods[name].dim_param)
         return self.methods[name]
 
+    def is_built_in(self, name: str) -> bool:
+        """False for a method that is a user's class."""
+        return method_key(name) not in self.own
+
     def source(self, name: str | None) -> Pixels | Floats:
         """A method's embeddings, or with None the images."""
         if name is not None:

@@ -14,7 +14,6 @@ from sweep.pipeline.fits import fit_of, fit_serving, largest_dims
 from sweep.pipeline.fold_moments import fit_folds, moments_bytes, moments_of, shared_folds
 from sweep.pipeline.image_products import fit_products, suits_products, table_columns, tabulate
 from sweep.pipeline.kept import Keeper, Nodes
-from sweep.pipeline.own import OwnMethod
 from sweep.pipeline.projection import Unprojected, project
 from sweep.pipeline.selection import Selection
 from sweep.pipeline.streaming import is_matched_in_pieces
@@ -64,8 +63,7 @@ class Subspaces:
 
     def family(self, config: Config) -> Config:
         """The same for fits that may share tasks. A user's transformer may be slow, so never."""
-        is_own = isinstance(self._study.learner(config.method), OwnMethod)
-        return fit_of(config, config.dim if is_own else None)
+        return fit_of(config, None if self._study.is_built_in(config.method) else config.dim)
 
     def basis(self, config: Config, roles: Roles) -> Handle | None:
         """None for a method that learns nothing."""
@@ -86,13 +84,13 @@ class Subspaces:
         self._project([fit], roles, [rows])
         features = self._projections[self._projection_key(fit, roles), digest(rows)]
         if is_matched_in_pieces(self._study, fit, roles):
-            return Selection.of(features, np.arange(len(rows))).in_pieces()
+            return Selection.pieces_of(features, len(rows))
         return features
 
     def is_cheap_to_project(self, config: Config, scenario: Scenario) -> bool:
         """Whether projecting its probes again costs about what storing their features does."""
         method = self._study.methods[config.method]
-        is_built_in = self._study.learner(config.method) is method
+        is_built_in = self._study.is_built_in(config.method)
         return is_built_in and method.needs_images and scenario.matchups[0].pairs is None
 
     def unprojected(self, config: Config, roles: Roles, rows: Indices) -> Any:
@@ -182,7 +180,7 @@ class Subspaces:
 
     def _suits_products(self, fit: Config, roles: Roles) -> bool:
         chain, method = self._study.chain_of(fit), self._study.methods[fit.method]
-        is_flat = self._study.learner(fit.method) is method and not method.needs_images
+        is_flat = self._study.is_built_in(fit.method) and not method.needs_images
         count, source = len(roles.train), self._study.source(chain.source)
         is_plain = not chain.links and count <= chain.layout.size
         return is_flat and is_plain and suits_products(source, count)

@@ -43,7 +43,7 @@ class SavedReport:
         """Write the brief report, unless there is a report of these very results."""
         is_current = self._contents().get("of") == self._state()
         if not is_current or not self.folder.exists(f"{REPORT}/{PAGE}"):
-            # Every reading command imports this module, and these would slow it by a tenth.
+            # Every reading command imports this module, and this one would slow it by a tenth.
             from sweep.report.page import Page
 
             singles = Singles(self.stored, self.stored.answer)
